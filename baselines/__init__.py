@@ -1,0 +1,1 @@
+"""The Detector protocol, an adapter for each library, and the baseline models."""

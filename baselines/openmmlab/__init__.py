@@ -1,0 +1,1 @@
+"""MMDetection and MMYOLO models."""

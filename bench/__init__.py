@@ -1,0 +1,1 @@
+"""Train, score and time object detectors on one split, with one evaluator."""

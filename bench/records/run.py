@@ -1,0 +1,81 @@
+"""The formats of a run's record and of its timing."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from shipbench.baselines.spec import Anchors
+from shipbench.studies.recipe import Recipe
+
+WEIGHTS = "weights.safetensors"
+PREDICTIONS = "predictions.json"  # COCO results, as `write_predictions` writes them
+HEATMAPS = "heatmaps.npz"  # test image name -> uint8 [h, w] Grad-CAM map that spans the whole image; not every model
+RECORD = "run.json"
+
+StartKind = Literal["scratch", "imagenet", "coco", "file", "transfer", "external"]
+
+
+class Stored(BaseModel):
+    """Something that is written to disk as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Hardware(Stored):
+    """What a run or a timing ran on. Speeds are ranked together only where this is equal."""
+
+    kind: Literal["cpu", "cuda"]
+    name: str
+    threads: int
+
+
+class Model(Stored):
+    """What rebuilds a network."""
+
+    factory: str
+    options: dict[str, Any]
+    folder: str | None = None  # where a user's own factory is imported from
+    classes: tuple[str, ...]
+    anchors: Anchors | None = None
+
+
+class LossPoint(Stored):
+    """The mean training loss since the last point, and the loss on a fixed validation sample."""
+
+    images: int
+    train: float
+    val: float | None
+
+
+class RunRecord(Stored):
+    """`run.json`. A row that is only a predictions file has no model, recipe, size or hardware."""
+
+    format: Literal[1] = 1
+    key: str
+    seed: int
+    dataset: str
+    label_set: str
+    simulated: bool
+    split: str  # the split's fingerprint when the run was made
+    start: StartKind  # "external": trained elsewhere, and only scored here
+    start_source: str | None = None
+    model: Model | None = None
+    recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is not "auto"
+    params: int | None = None
+    gflops: float | None = None  # for a square input of the recipe's size; a multiply-add counts as two
+    versions: dict[str, str] = {}
+    hardware: Hardware | None = None
+    train_seconds: float | None = None
+    curve: tuple[LossPoint, ...] = ()
+
+
+class Timing(Stored):
+    """Latency at batch 1, from a decoded image to final boxes in its coordinates."""
+
+    format: Literal[1] = 1
+    hardware: Hardware
+    runtime: str
+    precision: str
+    size: int
+    milliseconds: tuple[float, ...]  # one figure for each timed image
+    fps: float  # from the median

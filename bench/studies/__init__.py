@@ -1,0 +1,1 @@
+"""A study is data: its schema, its file and the built-in ones."""

@@ -1,0 +1,80 @@
+"""The types that carry labelled images, splits and detections between stages."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]
+
+
+def corners(boxes: Floats) -> Floats:
+    """[N, 4] left, top, width, height -> [N, 4] left, top, right, bottom."""
+    return np.concatenate([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]], axis=1)
+
+
+def extents(boxes: Floats) -> Floats:
+    """[N, 4] left, top, right, bottom -> [N, 4] left, top, width, height."""
+    return np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Sample:
+    """One image and its N objects.
+
+    Boxes are left, top, width, height in pixels, as COCO has them: a round trip through corners would move an
+    IoU that lies exactly on a threshold.
+    """
+
+    name: str  # unique in its dataset; the file's stem wherever that is unique
+    path: Path | None  # None for labels that came without their image
+    width: int
+    height: int
+    boxes: Floats  # [N, 4]
+    labels: Ints  # [N], indices into the dataset's classes
+    areas: Floats  # [N]
+    crowd: Flags  # [N]
+    difficult: Flags  # [N]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A dataset as its files give it."""
+
+    name: str
+    label_set: str  # which labels these are, such as "official" or "old"
+    classes: tuple[str, ...]
+    splits: Mapping[str, tuple[Sample, ...]]  # some of "train", "val" and "test"; or "all" alone. In name order.
+    subsets: Mapping[str, frozenset[str]] = field(default_factory=dict)  # "inshore" -> image names
+    root: Path | None = None
+    simulated: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """What a study trains, validates and tests on. Each part is in name order."""
+
+    dataset: Dataset
+    policy: str  # "default", "given", a ratio such as "7:2:1", or "file"
+    train: tuple[Sample, ...]
+    val: tuple[Sample, ...]
+    test: tuple[Sample, ...]
+    dropped: tuple[str, ...]  # images kept out of train and val because they copy a test image
+    groups: Mapping[str, int]  # test image -> its group of copies
+    fingerprint: str  # hashes the classes and each part's names, pixels and labels
+    run_fingerprint: str  # the same without the test labels, which only scoring reads
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """M scored boxes on a sequence of samples."""
+
+    images: Ints  # [M], indices into the samples
+    boxes: Floats  # [M, 4] left, top, width, height
+    scores: Floats  # [M]
+    labels: Ints  # [M], indices into the classes

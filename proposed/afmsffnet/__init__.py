@@ -1,0 +1,1 @@
+"""AFMSFFNet (Remote Sensing 16(18):3465)."""
