@@ -1,0 +1,77 @@
+name: table3
+title: AFMSFFNet against fourteen detectors
+paper: "AFMSFFNet: An Anchor-Free-Based Feature Fusion Model for Ship Detection. Remote Sensing 16(18):3465, 2024. doi:10.3390/rs16183465"
+paper_data: ssdd
+data: ssdd
+fallback: simulated
+voc_ap: all-point
+recipe: {flips: all}
+
+rows:
+  - yolov3
+  - yolov4-tiny
+  - yolov4
+  - yolov5-x
+  - yolox-x
+  - yolox-tiny
+  - yolov7-tiny
+  - yolov8-n  # the paper's "YOLOv8 tiny"
+  - yolov8-s
+  - efficientdet-d0
+  - ssd
+  - fcos
+  - centernet
+  - faster-rcnn
+  - afmsffnet
+
+tables:
+  - name: table3
+    title: "Table 3: detection methods compared"
+    rows: [yolov3, yolov4-tiny, yolov4, yolov5-x, yolox-x, yolox-tiny, yolov7-tiny, yolov8-n, yolov8-s,
+           efficientdet-d0, ssd, fcos, centernet, faster-rcnn, afmsffnet]
+    columns: [recall, precision, F1, AP, AP50, AP75, APs, params, fps]
+    baseline: yolox-tiny
+    pictured: [yolox-tiny, afmsffnet]
+    paper_note: &protocol >-
+      The paper trained once from pretrained weights, tested on an unpublished tenth of the images, and timed on an RTX 2080 Ti.
+    paper:
+      yolov3:          {recall: 87.79, precision: 90.91, F1: 89, AP50: 88.19, params: 61.52, fps: 63.93}
+      yolov4-tiny:     {recall: 85.88, precision: 88.24, F1: 87, AP50: 88.23, params: 5.87, fps: 96.31}
+      yolov4:          {recall: 91.60, precision: 93.02, F1: 92, AP50: 92.00, params: 63.94, fps: 52.54}
+      yolov5-x:        {recall: 94.66, precision: 96.12, F1: 95, AP50: 94.44, params: 87.24, fps: 25.86}
+      yolox-x:         {recall: 95.80, precision: 95.80, F1: 96, AP50: 95.36, params: 99.00, fps: 23.58}
+      yolox-tiny:      {recall: 94.66, precision: 96.50, F1: 96, AP50: 95.55, params: 5.03, fps: 117.89}
+      yolov7-tiny:     {recall: 93.13, precision: 94.21, F1: 94, AP50: 93.83, params: 6.01, fps: 125.81}
+      yolov8-n:        {recall: 90.84, precision: 94.44, F1: 93, AP50: 94.23, params: 3.01, fps: 63.05}
+      yolov8-s:        {recall: 92.75, precision: 95.29, F1: 94, AP50: 94.43, params: 11.14, fps: 60.17}
+      efficientdet-d0: {recall: 67.56, precision: 94.15, F1: 79, AP50: 91.56, params: 3.84, fps: 44.19}
+      ssd:             {recall: 48.85, precision: 93.43, F1: 64, AP50: 85.67, params: 23.61, fps: 103.90}
+      fcos:            {recall: 92.37, precision: 94.90, F1: 94, AP50: 96.23, params: 32.12, fps: 22.48}
+      centernet:       {recall: 91.98, precision: 97.18, F1: 94, AP50: 94.68, params: 191.24, fps: 16.66}
+      faster-rcnn:     {recall: 95.80, precision: 88.38, F1: 92, AP50: 96.59, params: 28.24, fps: 11.61}
+      afmsffnet:       {recall: 96.95, precision: 97.69, F1: 97, AP50: 97.87, params: 8.42, fps: 78.26}
+
+  - name: table2
+    title: "Table 2: complexity"
+    rows: [yolox-tiny, afmsffnet]
+    columns: [params, gflops, train_time, latency, fps]
+    paper_note: >-
+      The paper timed on an RTX 2080 Ti. It does not say how much training its times cover, and its latencies disagree with its FPS.
+    paper:
+      yolox-tiny: {params: 5.03, train_time: 52.21, latency: 40.4, fps: 117.89}
+      afmsffnet:  {params: 8.42, train_time: 48.96, latency: 45.9, fps: 78.26}
+
+  - name: table4
+    title: "Table 4: inshore and offshore scenes"
+    rows: [yolox-tiny, afmsffnet]
+    columns: [AP50@inshore, AP50@offshore, fps]
+    paper_note: *protocol
+    paper:
+      afmsffnet: {AP50@inshore: 93.06, AP50@offshore: 98.59, fps: 78.26}
+    quoted:
+      - title: DAPN
+        source: Cui et al., as the paper quotes them
+        figures: {AP50@inshore: 67.55, AP50@offshore: 95.93}
+      - title: ARPN
+        source: Zhao et al., as the paper quotes them
+        figures: {AP50@inshore: 84.1, AP50@offshore: 98.2, fps: 13}

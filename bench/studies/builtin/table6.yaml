@@ -1,0 +1,41 @@
+name: table6
+title: LCA against other attention modules
+paper: "AFMSFFNet: An Anchor-Free-Based Feature Fusion Model for Ship Detection. Remote Sensing 16(18):3465, 2024. doi:10.3390/rs16183465"
+paper_data: ssdd
+data: ssdd
+fallback: simulated
+voc_ap: all-point
+recipe: {flips: all}
+
+rows:
+  - yolox-tiny
+  - name: se
+    title: YOLOX-tiny + SE
+    model: afmsffnet
+    options: {attention: se, awf: false, mga: false}
+  - name: eca
+    title: YOLOX-tiny + ECA
+    model: afmsffnet
+    options: {attention: eca, awf: false, mga: false}
+  - name: cbam
+    title: YOLOX-tiny + CBAM
+    model: afmsffnet
+    options: {attention: cbam, awf: false, mga: false}
+  - name: lca
+    title: YOLOX-tiny + LCA
+    model: afmsffnet
+    options: {attention: lca, awf: false, mga: false}
+
+tables:
+  - name: table6
+    title: "Table 6: attention modules"
+    rows: [yolox-tiny, se, eca, cbam, lca]
+    columns: [AP, AP50, AP75, APs, APm, APl, params, latency]
+    pictured: [yolox-tiny, lca]
+    paper_note: The paper trained once from pretrained weights, and tested on an unpublished tenth of the images.
+    paper:
+      yolox-tiny: {AP: 54.7, AP50: 95.55, AP75: 61.36, APs: 47.1, APm: 65.3, APl: 62.5}
+      se:         {AP: 51.6, AP50: 95.82, AP75: 59.51, APs: 43.1, APm: 63.5, APl: 71.2}
+      eca:        {AP: 55.4, AP50: 96.54, AP75: 62.76, APs: 48.1, APm: 65.5, APl: 70.7}
+      cbam:       {AP: 55.0, AP50: 96.23, AP75: 62.46, APs: 46.3, APm: 67.0, APl: 67.4}
+      lca:        {AP: 56.4, AP50: 97.17, AP75: 61.65, APs: 49.5, APm: 66.0, APl: 70.3}
