@@ -1,6 +1,6 @@
 name: ship-fire
 title: I-YOLOv4-tiny + SE for ship fire detection
-paper: "Ship fire detection with an improved YOLOv4-tiny. Sensors 22(19):7420, 2022. doi:10.3390/s22197420"
+paper: "Sensors 22(19):7420, 2022. doi:10.3390/s22197420"
 data: land-fire
 note: The paper's ship-fire images are private. This study's default data, land-fire, are land fires, not ship fires.
 voc_ap: all-point
