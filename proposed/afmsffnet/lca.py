@@ -1,0 +1,21 @@
+"""Local cross-channel attention (AFMSFFNet, section 3.3)."""
+
+from torch import Tensor, nn
+
+from shipbench.proposed.afmsffnet.eca import neighbourhood
+
+
+class LocalCrossChannelAttention(nn.Module):
+    """LCA (eq. 1-4): weigh each channel by its neighbours' mean and peak response."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.mix = nn.Conv1d(1, 1, neighbourhood(channels), padding="same", bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """[N, C, H, W] -> [N, C, H, W]."""
+        mean = features.mean(dim=(2, 3)).unsqueeze(1)
+        peak = nn.functional.max_pool2d(features, features.shape[2:]).flatten(1).unsqueeze(1)
+        # Equation 3 convolves each and adds. The convolution is shared and linear, so one call does both.
+        weights: Tensor = self.mix(mean + peak).sigmoid()
+        return features * weights.view(*features.shape[:2], 1, 1)
