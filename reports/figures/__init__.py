@@ -1,0 +1,1 @@
+"""Figures from DataFrames. Only this package imports matplotlib."""

@@ -1,0 +1,53 @@
+"""Precision against recall, and loss against training."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from shipbench.reports.figures.style import BLUE, COLOURS, RED, WIDTH, grid, wrap
+
+_DASHES = ("solid", (0, (4, 1.5)), (0, (1, 1.2)), "dashdot")
+
+
+def pr_curves(figure: Figure, curves: pd.DataFrame) -> None:
+    """Columns: model, label, recall, precision. The legend keeps the order of the rows."""
+    models = curves.groupby("model", sort=False)
+    figure.set_size_inches(WIDTH, max(3.8, 0.8 + 0.17 * models.ngroups))
+    axes = figure.subplots()
+    lines, labels = [], []
+    for index, (_, curve) in enumerate(models):
+        cycle, colour = divmod(index, len(COLOURS))
+        style = _DASHES[cycle % len(_DASHES)]
+        lines += axes.plot(100 * curve["recall"], 100 * curve["precision"], color=COLOURS[colour], linestyle=style)
+        labels.append(wrap(curve["label"].iloc[0], 44))
+    axes.set(xlabel="Recall (%)", ylabel="Precision (%)", xlim=(0, 100), ylim=(0, 101))
+    axes.grid()
+    axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1.02, 1), handlelength=2.8, borderaxespad=0)
+
+
+def loss_curves(figure: Figure, points: pd.DataFrame) -> None:
+    """Columns: model, label, seed, images, train, val. Each model has its own panel, as it has its own loss."""
+    models = points.groupby("model", sort=False)
+    columns = 4 if models.ngroups > 6 else 3
+    panels = grid(figure, models.ngroups, columns, 1.35 if models.ngroups > columns else 2.1)
+    for index, (axes, (_, model)) in enumerate(zip(panels, models, strict=True)):
+        for _, run in model.groupby("seed"):
+            for key, colour in (("train", BLUE), ("val", RED)):
+                known = run.dropna(subset=key)
+                marker = "." if len(known) < 3 else None
+                axes.plot(known["images"] / 1000, known[key], color=colour, linewidth=0.9, marker=marker)
+        # The first steps' loss can be a hundred times the rest, and would flatten the whole curve.
+        settled = model.loc[model["images"] >= 0.1 * model["images"].max(), ["train", "val"]].max().max()
+        if axes.get_ylim()[1] > 2 * settled > 0:
+            axes.set_ylim(0, 2 * settled)
+        axes.set_xlim(left=0)
+        axes.set_title(wrap(model["label"].iloc[0], 26), y=1, pad=3)
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        if index % columns == 0:
+            axes.set_ylabel("Loss")
+        if index + columns >= len(panels):
+            axes.set_xlabel("Images seen (thousands)")
+    keys = [Line2D([], [], color=BLUE), Line2D([], [], color=RED)]
+    figure.legend(keys, ["Training", "Validation"], loc="outside upper center", ncols=2)
