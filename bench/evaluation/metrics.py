@@ -1,0 +1,10 @@
+"""The metrics, by name. This module imports nothing heavy, so that a study file can be checked against it."""
+
+from typing import Literal, get_args
+
+Metric = Literal["AP", "AP50", "AP75", "APs", "APm", "APl", "precision", "recall", "F1", "VOC_AP50"]
+VocMethod = Literal["all-point", "11-point"]
+
+ALL_METRICS: tuple[Metric, ...] = get_args(Metric)
+METRICS: tuple[Metric, ...] = ALL_METRICS[:-1]  # VOC AP is reported only where it is asked for
+AP_METRICS: tuple[Metric, ...] = ALL_METRICS[:6]
