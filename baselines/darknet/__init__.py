@@ -1,1 +1,1 @@
-"""The Darknet family: YOLOv3-tiny, YOLOv4 and YOLOv4-tiny."""
+"""YOLOv3-tiny, YOLOv4 and YOLOv4-tiny, written after their Darknet cfgs."""

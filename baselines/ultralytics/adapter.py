@@ -14,6 +14,7 @@ from shipbench.baselines.suppression import suppress
 from shipbench.baselines.ultralytics.workarounds import (
     DetectionModel,
     dist2bbox,
+    fit_class_branch,
     get_cfg,
     make_anchors,
     yaml_model_load,
@@ -143,13 +144,19 @@ def _layout(model: str) -> dict[str, Any]:
     return layout
 
 
-def build(task: Task, model: str) -> UltralyticsDetector:
-    """`model` is the name of an Ultralytics detection model, or the path of a model YAML."""
+def build(task: Task, model: str, nms: bool = True) -> UltralyticsDetector:
+    """`model` is the name of an Ultralytics detection model, or the path of a model YAML.
+
+    As in the library, a model with a one-to-one branch predicts from it only when `nms` is false.
+    """
     try:
         network = DetectionModel(_layout(model), nc=task.classes, verbose=False)
     except ModelError:
         raise
     except Exception as error:
         raise ModelError(f"Ultralytics cannot build {model}: {error!r}. Correct the model file.") from error
-    network.args = get_cfg()
+    if not nms and not hasattr(network.model[-1], "one2one_cv2"):
+        raise ModelError(f"{model} has no one-to-one branch, so it needs NMS. Remove the option `nms`.")
+    network.args, network.end2end = get_cfg(), not nms
+    network.register_load_state_dict_pre_hook(fit_class_branch)
     return UltralyticsDetector(network)

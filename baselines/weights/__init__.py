@@ -1,1 +1,1 @@
-"""Pretrained starts."""
+"""Pretrained starts: finding, reading and loading checkpoints."""

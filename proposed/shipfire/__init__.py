@@ -1,1 +1,1 @@
-"""I-YOLOv4-tiny, with and without SE (Sensors 22(19):7420)."""
+"""The models of the ship fire paper (Sensors 22(19):7420)."""

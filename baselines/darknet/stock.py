@@ -1,0 +1,16 @@
+"""The anchors of the published cfgs, in pixels. Darknet does not scale them with the input."""
+
+from shipbench.baselines.spec import Anchors
+
+TINY_ANCHORS: Anchors = ((10, 14), (23, 27), (37, 58), (81, 82), (135, 169), (344, 319))
+YOLOV4_ANCHORS: Anchors = (
+    (12, 16),
+    (19, 36),
+    (40, 28),
+    (36, 75),
+    (76, 55),
+    (72, 146),
+    (142, 110),
+    (192, 243),
+    (459, 401),
+)

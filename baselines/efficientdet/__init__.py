@@ -1,0 +1,1 @@
+"""EfficientDet-D0, from effdet."""

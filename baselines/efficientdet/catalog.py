@@ -1,0 +1,15 @@
+"""The EfficientDet row."""
+
+from shipbench.baselines.spec import ModelSpec
+
+MODELS: tuple[ModelSpec, ...] = (
+    ModelSpec(
+        name="efficientdet-d0",
+        title="EfficientDet-D0",
+        factory="shipbench.baselines.efficientdet.adapter:build",
+        source="effdet",
+        anchors=9,
+        imagenet="timm/efficientnet_b0.ra_in1k",
+        coco="https://github.com/rwightman/efficientdet-pytorch/releases/download/v0.1/efficientdet_d0-f3276ba8.pth",
+    ),
+)

@@ -1,0 +1,60 @@
+"""effdet builds its network and anchors for one input size. These changes lift that, and keep its results."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate
+
+
+class Fusion(nn.Module):
+    """BiFPN's fast normalised fusion (EfficientDet, section 3.3), with the weights and keys of effdet's `FpnCombine`.
+
+    That class upsamples to a fixed size, and stacks its inputs on a fifth axis, which undoes channels_last.
+    """
+
+    def __init__(self, original: Any) -> None:
+        super().__init__()
+        self.offsets, self.edge_weights, self.resample = (
+            original.inputs_offsets,
+            original.edge_weights,
+            original.resample,
+        )
+        for steps in self.resample.values():
+            if hasattr(steps, "upsample"):
+                del steps.upsample
+
+    def forward(self, nodes: list[Tensor]) -> Tensor:
+        # A node's first input is always of its own level.
+        first, *others = (steps(nodes[at]) for at, steps in zip(self.offsets, self.resample.values(), strict=True))
+        weights = self.edge_weights.relu()
+        weights = (weights / (weights.sum() + 1e-4)).to(first.dtype).unbind()
+        fused: Tensor = first * weights[0]
+        for other, weight in zip(others, weights[1:], strict=True):
+            weighted = other * weight
+            if other.shape != first.shape:
+                weighted = interpolate(weighted, size=first.shape[2:])
+            fused = fused + weighted
+        return fused
+
+
+def accept_any_size(network: Any) -> None:
+    for cell in network.fpn.cell:
+        for node in cell.fnode:
+            node.combine = Fusion(node.combine)
+
+
+def anchor_boxes(sizes: Tensor, maps: Sequence[Tensor], stride: int) -> Tensor:
+    """[K, 4] as top, left, bottom, right: the anchors [A, 2] of the finest map, whose stride is given, doubling upward.
+
+    effdet takes input side / map side for the stride. Unless a side is a multiple of 128, that would give a crop and a
+    whole image anchors of different sizes.
+    """
+    levels = []
+    for level, features in enumerate(maps):
+        rows, columns = (torch.arange(side, device=sizes.device) for side in features.shape[2:])
+        centres = (torch.cartesian_prod(rows, columns)[:, None] + 0.5) * stride
+        halves = sizes.flip(1) / 2
+        levels.append(torch.cat([centres - halves, centres + halves], dim=2).flatten(0, 1) * 2**level)
+    return torch.cat(levels)
