@@ -12,6 +12,8 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
 
+OBJECT_FIELDS = ("boxes", "labels", "areas", "crowd", "difficult")  # those of a Sample that have a row for each object
+
 
 def corners(boxes: Floats) -> Floats:
     """[N, 4] left, top, width, height -> [N, 4] left, top, right, bottom."""
@@ -40,6 +42,18 @@ class Sample:
     areas: Floats  # [N]
     crowd: Flags  # [N]
     difficult: Flags  # [N]
+    image_id: int | str | None = None  # its id in the COCO file that it came from
+    category_ids: Mapping[int | str, str] | None = None  # that file's category ids -> class names
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """Something in a dataset's files that was mended, left out or is worth a look."""
+
+    kind: str
+    file: str  # relative to the dataset's root, where it lies inside it
+    detail: str
+    serious: bool = False  # an object or an image is lost, so training and scoring warn of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +67,13 @@ class Dataset:
     subsets: Mapping[str, frozenset[str]] = field(default_factory=dict)  # "inshore" -> image names
     root: Path | None = None
     simulated: bool = False
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def samples(self) -> tuple[Sample, ...]:
+        """Every image once, in name order."""
+        named = {sample.name: sample for part in self.splits.values() for sample in part}
+        return tuple(named[name] for name in sorted(named))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +89,7 @@ class Split:
     groups: Mapping[str, int]  # test image -> its group of copies
     fingerprint: str  # hashes the classes and each part's names, pixels and labels
     run_fingerprint: str  # the same without the test labels, which only scoring reads
+    set_aside: tuple[str, ...] = ()  # images left out so that validation and training share no copy
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,189 @@
+"""COCO: a JSON file for each split."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+
+from shipbench.datasets import limits
+from shipbench.datasets.errors import InputError, and_more
+from shipbench.datasets.files import read_json, stem_of
+from shipbench.datasets.formats.draft import Draft, Item, Object
+from shipbench.datasets.formats.layout import PART_WORDS, closest, key_of, part_of, words
+
+Id = int | str
+FILLER = {"instances", "annotations", "annotation", "coco", "labels", "json"}
+
+
+class Image(msgspec.Struct, gc=False, omit_defaults=True):
+    id: Id
+    file_name: str = ""
+    width: float | None = None
+    height: float | None = None
+    shipbench_name: str | None = None  # written where the file's stem is not the image's name
+
+
+class Category(msgspec.Struct, gc=False, omit_defaults=True):
+    id: Id
+    name: Id | None = None
+    supercategory: Id | None = None
+
+
+class Annotation(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: Id
+    bbox: tuple[float | None, float | None, float | None, float | None]
+    area: float | None = None
+    iscrowd: int | bool | None = 0
+    difficult: int | bool | None = 0
+
+
+class File(msgspec.Struct, gc=False):
+    images: list[Image]
+    categories: list[Category]
+    annotations: list[Annotation] = []
+
+
+def plain_id(written: Id) -> Id:
+    """7 and "7" are one id."""
+    is_number = isinstance(written, str) and re.fullmatch("0|[1-9][0-9]{0,17}", written)
+    return int(written) if is_number else written
+
+
+def looks_like_coco(path: Path) -> bool:
+    """Whether a JSON file lists categories, near its start or its end, where COCO's writers put them."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(1 << 20)
+            file.seek(max(path.stat().st_size - (1 << 20), len(start)))
+            ends = start + file.read()
+    except OSError:
+        return False
+    return b'"categories"' in ends or (b'"images"' in ends and b'"file_name"' in ends)
+
+
+def sort_files(root: Path, files: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
+    """Which file is which split, and which are subsets, such as `test_inshore.json`."""
+    plain, other = defaultdict(list), defaultdict(list)
+    subsets = {}
+    for file in files:
+        named = {PART_WORDS[word] for word in words(file.stem) if word in PART_WORDS}
+        rest = [word for word in words(file.stem) if word not in PART_WORDS and word not in FILLER]
+        if len(named) > 1:  # a union of splits
+            continue
+        part = named.pop() if named else part_of(key_of(file, root)) or "all"
+        (other if rest else plain)[part].append(file)
+        if rest in (["inshore"], ["offshore"]):
+            subsets[rest[0]] = file
+    parts = {**other, **plain} or {"all": list(files)}
+    if len(parts) > 1:
+        parts.pop("all", None)
+    for part, found in parts.items():
+        if len(found) > 1:
+            raise InputError(
+                f"{root}: both {key_of(found[0], root)} and {key_of(found[1], root)} could hold the labels of "
+                f"{part!r}. Give one file, or name them train.json, val.json and test.json."
+            )
+    chosen = {part: found[0] for part, found in parts.items()}
+    return chosen, {name: file for name, file in subsets.items() if file not in chosen.values()}
+
+
+def draft_coco(root: Path, parts: Mapping[str, Path], subsets: Mapping[str, Path], images: Sequence[Path]) -> Draft:
+    draft = Draft(root)
+    on_disk = defaultdict(list)
+    for image in images:
+        on_disk[stem_of(image.name)].append(image)
+    contents = {part: _read(path) for part, path in parts.items()}
+    used = {name for content in contents.values() for name in _used_names(content)}
+    for part in sorted(parts, key=lambda part: part != "train"):
+        categories = _categories(contents[part], used, parts[part])
+        draft.classes += categories.values()
+        draft.parts[part] = _items(contents[part], categories, parts[part], part if len(parts) > 1 else "")
+        for item in draft.parts[part]:
+            item.path = _locate(item.key, parts[part], on_disk.get(stem_of(item.key), []))
+    items = draft.items
+    for name, path in subsets.items():
+        stems = {stem_of(image.file_name) for image in _read(path).images}
+        draft.subsets[name] = [item for item in items if stem_of(item.key) in stems]
+    if any(item.path for item in items):
+        for item in items:
+            if item.path is None:
+                draft.note("missing image", item.label_file, f"{item.key} is not on disk")
+    draft.measure()
+    return draft
+
+
+def _read(path: Path) -> File:
+    return read_json(path, File, "COCO labels, with images, annotations and categories")
+
+
+def _name(category: Category) -> str:
+    return str(category.id if category.name is None else category.name)
+
+
+def _used_names(content: File) -> set[str]:
+    ids = set(map(plain_id, {annotation.category_id for annotation in content.annotations}))
+    return {_name(category) for category in content.categories if plain_id(category.id) in ids}
+
+
+def _categories(content: File, used: set[str], path: Path) -> dict[Id, str]:
+    """Id -> name in id order, without the unused parent that Roboflow adds."""
+    parents = {category.supercategory for category in content.categories if category.supercategory != category.name}
+    names: dict[Id, str] = {}
+    for category in content.categories:
+        name = _name(category)
+        if (name in used or name not in parents) and names.setdefault(plain_id(category.id), name) != name:
+            raise InputError(f"{path}: two categories have the id {category.id!r}. Give each its own.")
+    return dict(sorted(names.items(), key=lambda entry: (isinstance(entry[0], str), entry[0])))
+
+
+def _items(content: File, categories: Mapping[Id, str], path: Path, folder: str) -> list[Item]:
+    items: dict[Id, Item] = {}
+    objects: dict[Id, list[Object]] = {}
+    for image in content.images:
+        number = plain_id(image.id)
+        if number in items:
+            raise InputError(f"{path}: two images have the id {image.id!r}. Give each its own.")
+        key = f"{folder}/{image.file_name or image.id}".replace("\\", "/").lstrip("/")
+        size = _side(image.width), _side(image.height)
+        objects[number] = []
+        items[number] = Item(key, None, path, size, objects[number], image.shipbench_name, number, categories)
+    strays = []
+    for position, row in enumerate(content.annotations):
+        own = objects.get(row.image_id if row.image_id in objects else plain_id(row.image_id))
+        name = categories.get(row.category_id if row.category_id in categories else plain_id(row.category_id))
+        if own is None or name is None:
+            strays.append((position, *(("image", row.image_id) if own is None else ("category", row.category_id))))
+            continue
+        box = [float("nan") if value is None else value for value in row.bbox] if None in row.bbox else row.bbox
+        own.append((name, f"annotations[{position}]", *box, row.area, bool(row.iscrowd), bool(row.difficult)))  # type: ignore[arg-type]
+    if strays:
+        position, kind, unknown = strays[0]
+        raise InputError(
+            f"{path}: annotations[{position}] has the {kind} id {unknown!r}, which the file does not list"
+            f"{and_more(strays)}. List the {kind} or remove the annotation."
+        )
+    return list(items.values())
+
+
+def _side(stated: float | None) -> int:
+    return int(stated) if stated and 0 < stated <= limits.PIXELS else 0
+
+
+def _locate(key: str, label_file: Path, candidates: Sequence[Path]) -> Path | None:
+    """The file for an image: the one with its stem, told from others by its split, its path, then its label file's."""
+    part = part_of(key)
+    candidates = [path for path in candidates if part and part_of(f"{path.parent.name}/") == part] or candidates
+    if len(candidates) < 2:
+        return candidates[0] if candidates else None
+    best = [candidates[number] for number in closest(key, [path.as_posix() for path in candidates])]
+    for narrower in (
+        lambda path: part_of(path.as_posix()) == (part or part_of(f"{label_file.stem}/")),
+        lambda path: path.is_relative_to(label_file.parent),
+    ):
+        best = list(filter(narrower, best)) or best
+    if len(best) > 1 and len({path.stat().st_size for path in best}) > 1:
+        raise InputError(f"{label_file}: {key} could be {best[0]} or {best[1]}. Put its folder in its file_name.")
+    return best[0]

@@ -1,0 +1,196 @@
+"""From a dataset to what a study trains, validates and tests on."""
+
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from shipbench.datasets.copies.finding import find_copies, number_groups
+from shipbench.datasets.copies.links import Copies
+from shipbench.datasets.dataset import OBJECT_FIELDS, Dataset, Sample, Split
+from shipbench.datasets.errors import InputError, InputWarning, and_more
+from shipbench.datasets.split_file import export_split, read_split_file
+
+__all__ = ["export_split", "make_split", "select"]
+
+DEFAULT_RATIO = "7:2:1"  # train:val:test, for a dataset that comes with no split
+VALIDATION_SHARE = Fraction(1, 10)  # of train, for a dataset that comes with no validation set
+RATIO = re.compile(r"\d{1,9}(\.\d{1,9})?( *: *\d{1,9}(\.\d{1,9})?){1,2}")
+Parts = tuple[set[str], set[str], set[str]]  # the names in train, val and test
+
+
+def make_split(dataset: Dataset, policy: str = "default", seed: int = 0) -> Split:
+    """Split by a policy: "default", "given", a ratio such as "7:2:1" (train:val:test), or an exported split's path.
+
+    The result depends on the names, bytes and labels of the images and on the seed, and on nothing else.
+    """
+    samples = dataset.samples
+    is_file = policy not in ("default", "given") and not RATIO.fullmatch(policy)
+    if is_file and not os.path.isfile(policy):  # noqa: PTH113
+        raise InputError(f"split {policy!r}: give default, given, a ratio such as 7:2:1, or an exported split's file.")
+    if lost := [sample.name for sample in samples if sample.path is None]:
+        raise InputError(
+            f"{dataset.root}: found no image for {lost[0]}{and_more(lost)}, and training needs it. Add it."
+        )
+    copies = find_copies(samples)
+    if damaged := list(copies.unreadable.values()):
+        raise InputError(f"{damaged[0]}: the image is truncated or damaged{and_more(damaged)}. Replace or remove it.")
+    _warn_of_losses(dataset)
+    if is_file:
+        shared = read_split_file(Path(policy), dataset)
+        parts = set(shared.train), set(shared.val), set(shared.test)
+        split = _assemble(dataset, "file", copies, parts, shared.dropped, shared.set_aside)
+        if shared.fingerprint not in (None, split.fingerprint):
+            message = f"{policy}: made from other images or labels than {dataset.name}'s, so its fingerprint differs."
+            warnings.warn(message, InputWarning, stacklevel=2)
+    elif policy == "given":
+        split = _assemble(dataset, policy, copies, _given(dataset), (), ())
+    else:
+        split = _assemble(dataset, policy, copies, *_separated(dataset, policy, seed, copies))
+    if not split.train or not split.test:
+        raise InputError(
+            f"{dataset.root}: the split {policy!r} leaves {len(split.train)} images to train on and {len(split.test)} "
+            f"to test on, with {len(split.dropped)} dropped as copies of test images. Add images, or choose "
+            "another split, such as the ratio 7:2:1."
+        )
+    return split
+
+
+def select(dataset: Dataset, part: str = "test") -> tuple[Sample, ...]:
+    """The images to score: "train", "val", "test", "all", or a subset such as "inshore" or "train_inshore"."""
+    _warn_of_losses(dataset)
+    base, _, subset = ("test", "", part) if part in dataset.subsets else part.replace("valid", "val", 1).partition("_")
+    if base not in ("train", "val", "test", "all") or (subset and subset not in dataset.subsets):
+        choices = ", ".join(("train", "val", "test", "all", *dataset.subsets))
+        raise InputError(f"{dataset.name} has no split or subset {part!r}. Choose from {choices}.")
+    chosen = tuple(sample for sample in _part(dataset, base) if not subset or sample.name in dataset.subsets[subset])
+    if not chosen:
+        raise InputError(f"{dataset.name} has no image in {part!r}. Choose from {', '.join(dataset.splits)}.")
+    return chosen
+
+
+def _part(dataset: Dataset, part: str) -> Sequence[Sample]:
+    samples = dataset.samples
+    if part == "all":
+        return samples
+    if given := dataset.splits.get(part) or (dataset.splits.get("val") if part == "test" else None):
+        return given
+    is_one_file = dataset.root is not None and dataset.root.is_file()
+    if is_one_file or not any(sample.path for sample in samples):
+        return samples if len(dataset.splits) == 1 and (is_one_file or part == "test") else ()
+    parts, _, _ = _separated(dataset, "default", 0, find_copies(samples))
+    names = parts[("train", "val", "test").index(part)]
+    return [sample for sample in samples if sample.name in names]
+
+
+def _warn_of_losses(dataset: Dataset) -> None:
+    if losses := [f"{problem.file}: {problem.detail}" for problem in dataset.problems if problem.serious]:
+        rest = f"\n... and {len(losses) - 10:,} more, which `shipbench audit` lists." if len(losses) > 10 else ""
+        warnings.warn("\n".join(losses[:10]) + rest, InputWarning, stacklevel=3)
+
+
+def _given(dataset: Dataset) -> Parts:
+    """Where there is no test set, val is the test set."""
+    train, val, test = ({sample.name for sample in dataset.splits.get(part, ())} for part in ("train", "val", "test"))
+    return (train, val, test) if test else (train, set(), val)
+
+
+def _separated(dataset: Dataset, policy: str, seed: int, copies: Copies) -> tuple[Parts, set[str], set[str]]:
+    """Parts that share no scene; the copies of test images; and the images lost in parting val from train."""
+    train, val, test = _given(dataset)
+    val_share = VALIDATION_SHARE
+    if policy == "default" and test:
+        dropped = copies.touching(test, train | val)
+        train, val = train - dropped, val - dropped
+    else:
+        train_part, val_part, test_part = _shares(DEFAULT_RATIO if policy == "default" else policy)
+        everything = {sample.name for sample in dataset.samples}
+        test, dropped = _carve(everything, test_part / (train_part + val_part + test_part), f"test {seed}", copies)
+        train, val, val_share = everything - test - dropped, set(), val_part / (train_part + val_part)
+    set_aside = copies.touching(train, val)
+    val -= set_aside
+    if not val:
+        val, margin = _carve(train, val_share, f"val {seed}", copies)
+        train, set_aside = train - val - margin, (set_aside - train) | margin
+    return (train, val, test), dropped - test, set_aside
+
+
+def _shares(ratio: str) -> tuple[Fraction, Fraction, Fraction]:
+    """Train, val and test. Two numbers are train and test."""
+    train, *val, test = map(Fraction, ratio.split(":"))
+    if not train or not test:
+        raise InputError(f"split {ratio!r}: train and test need shares above 0, as in 7:2:1 (train:val:test).")
+    return train, val[0] if val else Fraction(0), test
+
+
+def _carve(pool: set[str], share: Fraction, salt: str, copies: Copies) -> tuple[set[str], set[str]]:
+    """A share of the pool in whole groups of copies, and the margin that is lost if a group has to be cut.
+
+    Chips of one scene can chain into a group larger than the share. A compact region of it is then taken, and the chips
+    within two overlaps of that region are given up: a diagonal neighbour shares a quarter of a chip.
+    """
+    wanted = min(max(round(len(pool) * share), 1 if share else 0), len(pool) - 1)
+    groups = copies.groups(sorted(pool, key=lambda name: _rank(salt, name)))
+    taken, left = set[str](), []
+    for group in sorted(groups, key=lambda group: _rank(salt, min(group) + " and its copies")):
+        if len(taken) + len(group) <= wanted:
+            taken.update(group)
+        else:
+            left.append(group)
+    if len(taken) >= 0.8 * wanted or not left:
+        return taken, set()
+    group = min(left, key=len)
+    if len(left) > 1 and len(taken) + len(group) <= max(1.5 * wanted, wanted + 3):
+        return taken | set(group), set()
+    region = set(group[: wanted - len(taken)])
+    region |= copies.touching(region, group, steps=0)
+    margin = copies.touching(region, group, steps=2) - region
+    if len(taken) + len(region) + len(margin) == len(pool):
+        return taken, set()
+    return taken | region, margin
+
+
+def _rank(salt: str, name: str) -> bytes:
+    """A seeded shuffle that no library's random stream can change."""
+    return hashlib.sha256(f"{salt}\0{name}".encode()).digest()
+
+
+def _assemble(
+    dataset: Dataset, policy: str, copies: Copies, parts: Parts, dropped: Collection[str], set_aside: Collection[str]
+) -> Split:
+    samples = dataset.samples
+    train, val, test = (tuple(sample for sample in samples if sample.name in names) for names in parts)
+    train, val = (tuple(map(_trainable, part)) for part in (train, val))
+    digest = hashlib.sha256("\0".join(dataset.classes).encode())
+    for part in (train, val, test):
+        digest.update("".join(f"\0{sample.name}\0{copies.digests[sample.name]}" for sample in part).encode() + b"\n")
+    digest.update(_label_bytes(train + val))
+    run_fingerprint = digest.hexdigest()[:16]
+    digest.update(_label_bytes(test))
+    groups, fingerprint = number_groups(copies, test), digest.hexdigest()[:16]
+    left_out = tuple(sorted(dropped))
+    return Split(
+        dataset, policy, train, val, test, left_out, groups, fingerprint, run_fingerprint, tuple(sorted(set_aside))
+    )
+
+
+def _trainable(sample: Sample) -> Sample:
+    """Without the boxes that have no area, which would make a loss infinite."""
+    if sample.boxes[:, 2:].all():
+        return sample
+    kept = sample.boxes[:, 2:].all(axis=1)
+    return replace(sample, **{name: getattr(sample, name)[kept] for name in OBJECT_FIELDS})
+
+
+def _label_bytes(samples: Sequence[Sample]) -> bytes:
+    if not samples:
+        return b""
+    counts = np.array([len(sample.labels) for sample in samples], "<i8")
+    columns = [np.concatenate([getattr(sample, name) for sample in samples]) for name in OBJECT_FIELDS]
+    return counts.tobytes() + (np.column_stack(columns) + 0.0).astype("<f8").tobytes()
