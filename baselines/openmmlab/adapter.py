@@ -1,44 +1,122 @@
-"""An MMDetection or MMYOLO network as a Detector."""
+"""Any MMDetection or MMYOLO box detector as a Detector."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
-from shipbench.baselines.detector import Detector
+from shipbench.baselines.detector import Batch, Boxes, Detector, Limits
 from shipbench.baselines.openmmlab import workarounds
+from shipbench.baselines.openmmlab.fusion import fuse_network
+from shipbench.baselines.openmmlab.imagenet import load_backbone
+from shipbench.baselines.openmmlab.limits import final_boxes, limited
 
 with workarounds.quiet():
-    from mmcv.cnn import ConvModule
+    from mmdet.models import BaseRoIHead, BBoxHead
+    from mmdet.structures import DetDataSample
+    from mmengine import MessageHub
+    from mmengine.structures import InstanceData
+
+L1_FROM = 285 / 300  # YOLOX's schedule adds an L1 loss for its last 15 epochs
+SUMMING_HEADS = ("YOLOV3Head", "YOLOv5Head", "YOLOv7Head", "YOLOv8Head")  # their losses add up over a batch's images
 
 
 class MMDetector(Detector):
-    """The library's own network, loss, assigner and decoding."""
+    """The library's own network, loss, assigner and decoding, without its runner or data pipeline."""
 
     network: Any
     gain: Tensor
     shift: Tensor
 
-    def __init__(self, network: Any) -> None:
+    def __init__(self, network: Any, new_layers: tuple[str, ...] = ()) -> None:
         super().__init__()
         self.network = network
+        self.new_layers = new_layers
         stock = network.data_preprocessor
         mean, std = getattr(stock, "mean", torch.zeros(1, 1, 1)), getattr(stock, "std", torch.ones(1, 1, 1))
         self.register_buffer("gain", 255 / std, persistent=False)
         self.register_buffer("shift", -mean / std, persistent=False)
         self.takes_bgr = not stock._channel_conversion  # the libraries decode to BGR
 
+    @property
+    def head(self) -> Any:
+        """The head that gives the final boxes."""
+        return self.network.roi_head if hasattr(self.network, "roi_head") else self.network.bbox_head
+
     def normalise(self, images: Tensor) -> Tensor:
         """RGB in 0..1 -> the channel order, mean and spread that the config asks for."""
         return torch.addcmul(self.shift, images.flip(1) if self.takes_bgr else images, self.gain)
 
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        self.follow_schedule(batch.progress)
+        samples = _samples(batch.images)
+        for sample, boxes, labels in zip(samples, batch.boxes, batch.labels, strict=True):
+            sample.gt_instances = InstanceData(bboxes=boxes, labels=labels)
+        with self._reduced_layers(batch.images):
+            _, terms = self.network.parse_losses(self.network.loss(self.normalise(batch.images), samples))
+        owner = getattr(self.head, "loss_by_feat", self.head.loss).__qualname__.partition(".")[0]
+        images = len(samples) if owner in SUMMING_HEADS else 1
+        return {name: term / images for name, term in terms.items() if "loss" in name and name != "loss"}
+
+    def follow_schedule(self, progress: float) -> None:
+        """Do what the libraries' hooks do as epochs pass. YOLOv6 changes its assigner by the hub's epoch."""
+        MessageHub.get_current_instance().update_info("epoch", int(progress * self.network.stock_epochs))
+        for switch in ("use_l1", "use_bbox_aux"):
+            if hasattr(self.head, switch):
+                setattr(self.head, switch, progress >= L1_FROM)
+
+    @torch.no_grad()
+    def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:
+        settings = limited(self.head.test_cfg, limits, getattr(self.network, "num_queries", 0))
+        with self._reduced_layers(images), patch.object(self.head, "test_cfg", settings):
+            samples = self.network.predict(self.normalise(images), _samples(images), rescale=False)
+        return [final_boxes(sample.pred_instances, limits, suppressed="nms" in settings) for sample in samples]
+
     def fuse(self) -> None:
-        for module in list(self.network.modules()):
-            if isinstance(module, ConvModule) and isinstance(module.norm, nn.BatchNorm2d):
-                module.conv = fuse_conv_bn_eval(module.conv, module.norm)
-                setattr(module, module.norm_name, nn.Identity())
+        fuse_network(self.network)
 
     def backbone(self) -> nn.Module:
         layers: nn.Module = self.network.backbone
         return layers
+
+    def load_imagenet(self, state: Mapping[str, Tensor]) -> None:
+        load_backbone(self.network, state)
+
+    @contextmanager
+    def _reduced_layers(self, images: Tensor) -> Iterator[None]:
+        """Send the body and the heads' layers through `run`.
+
+        The libraries interleave layers with assignment, decoding and RoI pooling, so no one call is the network.
+        """
+
+        def reduced(call: Any, *args: Any, **kwargs: Any) -> Any:
+            return self.run(lambda _: call(*args, **kwargs), images)
+
+        with ExitStack() as stack:
+            if self.reduced is not None:
+                body = [(self.network, name) for name in ("extract_feat", "forward_transformer")]
+                heads = [head for name, head in self.network.named_children() if name.endswith("head")]
+                layers = {layer for head in heads for layer in _layers(head)}
+                for owner, name in body + [(layer, "forward") for layer in layers]:
+                    if hasattr(owner, name):
+                        stack.enter_context(patch.dict(vars(owner), {name: partial(reduced, getattr(owner, name))}))
+            yield
+
+
+def _layers(head: nn.Module) -> Iterator[nn.Module]:
+    """A head's outermost parts with weights. What the head computes from them (sigmoid, exp) is then in fp32."""
+    for name, part in head.named_children():
+        if name == "head_module" or isinstance(part, nn.ModuleList | nn.ModuleDict | BaseRoIHead | BBoxHead):
+            yield from _layers(part)
+        elif next(part.parameters(), None) is not None:
+            yield part
+
+
+def _samples(images: Tensor) -> list[Any]:
+    """The libraries' description of images that are neither scaled nor padded."""
+    shapes = dict.fromkeys(("img_shape", "ori_shape", "pad_shape", "batch_input_shape"), tuple(images.shape[2:]))
+    return [DetDataSample(metainfo={**shapes, "scale_factor": (1.0, 1.0), "border": (0, 0, 0, 0)}) for _ in images]

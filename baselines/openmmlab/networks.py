@@ -1,44 +1,73 @@
-"""From a config to the library's own network, with fresh weights."""
+"""From a config to the library's own network, with fresh weights that all learn."""
 
-import importlib
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
+from unittest.mock import patch
+
+from torch import nn
 
 from shipbench.baselines.openmmlab import workarounds
-from shipbench.baselines.openmmlab.configs import find_config
+from shipbench.baselines.openmmlab.configs import find_config, import_roots
 
 with workarounds.quiet():
-    from mmengine import Config, DefaultScope
+    from mmengine import DefaultScope
     from mmengine.registry import MODELS
 
+# What timm's ImageNet weights expect, in the units of a config.
+IMAGENET_INPUT = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375], "bgr_to_rgb": True}
 
-def sections(settings: Any) -> Iterator[dict[str, Any]]:
+
+def stock_network(config: str, classes: int, overrides: Mapping[str, Any] | None = None) -> Any:
+    """The network of a catalogue row. The keys of `overrides` are dotted paths within the config's `model`."""
+    settings = read_config(config, {f"model.{key}": value for key, value in (overrides or {}).items()})
+    with workarounds.drawing_weights_once():
+        return build_network(settings, classes)
+
+
+def read_config(config: str, overrides: Mapping[str, Any]) -> Any:
+    """A config, by path or shipped name. `overrides` has dotted keys, like the libraries' `--cfg-options`."""
+    path = find_config(config)
+    with patch.object(sys, "path", import_roots(path)):
+        settings = workarounds.load_config(path)
+    settings.merge_from_dict(dict(overrides))
+    return settings
+
+
+def build_network(settings: Any, classes: int) -> Any:
+    """The config's `model`, initialised as its library does it. Nothing is downloaded, frozen or logged."""
+    with workarounds.quiet(), DefaultScope.overwrite_default_scope(settings.get("default_scope") or "mmdet"):
+        model = settings.model.to_dict()
+        for section in _sections(model):
+            _adapt(section, classes)
+        network = MODELS.build(type(settings.model)(model))
+        workarounds.initialise(network)
+        for module in network.modules():
+            # Some backbones freeze BatchNorm unless told otherwise, and then overflow from random weights.
+            if hasattr(module, "norm_eval"):
+                module.norm_eval = False
+            if isinstance(module, nn.BatchNorm2d):
+                module.requires_grad_()
+    workarounds.mend(network)
+    network.stock_epochs = (settings.get("train_cfg") or {}).get("max_epochs", 300)
+    return network.train()
+
+
+def _sections(settings: Any) -> Iterator[dict[str, Any]]:
     """Every dict in a nest of dicts and lists, outermost first."""
     if isinstance(settings, dict):
         yield settings
         settings = list(settings.values())
     if isinstance(settings, list | tuple):
         for inner in settings:
-            yield from sections(inner)
+            yield from _sections(inner)
 
 
-def read_config(config: str, classes: int, overrides: Mapping[str, Any] | None = None) -> Any:
-    """A config, by path or shipped name, for `classes` classes. `overrides` has dotted keys, like `--cfg-options`."""
-    with workarounds.quiet():
-        settings = Config.fromfile(find_config(config))
-    settings.merge_from_dict(dict(overrides or {}))
-    for section in sections(settings.model):
-        if "num_classes" in section:
-            section["num_classes"] = classes
-    return settings
-
-
-def build_network(settings: Any) -> Any:
-    """The config's `model`, initialised as its library does it. Nothing is downloaded or logged."""
-    scope = settings.get("default_scope") or "mmdet"
-    with workarounds.quiet(), DefaultScope.overwrite_default_scope(scope):
-        importlib.import_module(f"{scope}.models")
-        network = MODELS.build(settings.model)
-        workarounds.initialise(network)
-    workarounds.mend(network)
-    return network
+def _adapt(section: dict[str, Any], classes: int) -> None:
+    """The task sets the classes, and the study's recipe the starting weights, freezing and augmentation."""
+    ours = {"num_classes": classes, "frozen_stages": -1, "pretrained": None, "batch_augments": None}
+    section.update({key: value for key, value in ours.items() if key in section})
+    if any("checkpoint" in step for step in _sections(section.get("init_cfg"))):
+        section["init_cfg"] = None
+    if section.get("type") in ("SyncBN", "MMSyncBN"):
+        section["type"] = "BN"  # a run has one device

@@ -1,12 +1,15 @@
 """What MMDetection and MMYOLO need to run on current PyTorch with mmcv-lite. Import this before either of them."""
 
 import importlib.util
+import io
 import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 from unittest.mock import patch
@@ -16,6 +19,7 @@ import torchvision
 from torch import Tensor, nn
 
 from shipbench.baselines.errors import ModelError
+from shipbench.baselines.openmmlab.configs import find_base
 
 try:
     import cv2  # noqa: F401
@@ -90,38 +94,97 @@ def _supply_ops() -> None:
     if importlib.util.find_spec("mmcv._ext") is None:
         ops = sys.modules["mmcv._ext"] = TorchvisionOps("mmcv._ext")
         ops.__spec__ = ModuleSpec(ops.__name__, None)
+        # Deformable attention has a plain PyTorch form, which mmcv only uses when it sees no GPU.
+        vars(importlib.import_module("mmcv.ops.multi_scale_deform_attn"))["IS_CUDA_AVAILABLE"] = False
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Hold back the libraries' log, and their warnings about the PyTorch of their day."""
+    """Hold back what the libraries log, print and warn of while they load or build."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             yield
     finally:
         logging.disable(before)
 
 
+def load_config(path: Path) -> Any:
+    """`Config.fromfile`, whose own way to an `mmdet::` base needs pkg_resources, which setuptools has dropped."""
+    from mmengine import Config
+
+    def locate(base: str, child: str) -> tuple[str, str | None]:
+        return str(find_base(base, Path(child))), base.rpartition("::")[0] or None
+
+    with quiet(), patch.object(Config, "_get_cfg_path", locate):
+        return Config.fromfile(path)
+
+
+@contextmanager
+def drawing_weights_once() -> Iterator[None]:
+    """Put off each convolution's Kaiming draw to the end, and make only the last.
+
+    PyTorch, mmcv and mmengine each draw the same weight in turn: seconds, for a large network. A NaN marks a weight
+    that waits, so another initialiser cancels the draw. Only for networks that neither copy nor rescale new weights.
+    """
+    waiting: dict[Tensor, Callable[[], Any]] = {}
+
+    def put_off(draw: Callable[..., Any], tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if tensor.dim() != 4 or tensor.is_meta:
+            return draw(tensor, *args, **kwargs)
+        tensor.data[0, 0, 0, 0] = torch.nan
+        waiting[tensor] = partial(draw, tensor, *args, **kwargs)
+        return tensor
+
+    draws = {name: partial(put_off, getattr(nn.init, name)) for name in ("kaiming_uniform_", "kaiming_normal_")}
+    with patch.dict(vars(nn.init), draws):
+        yield
+    for weight, draw in waiting.items():
+        if weight[0, 0, 0, 0].isnan():
+            draw()
+
+
 def initialise(network: Any) -> None:
     """Run `init_weights` without its report, which averages every weight again at each level of nesting."""
-    network._params_init_info = {}  # only a network without this starts a report
-    with patch("mmengine.model.base_module.update_init_info"), patch("mmengine.model.weight_init.update_init_info"):
+    from mmengine.model import BaseModule
+
+    with (
+        patch.object(BaseModule, "_params_init_info", {}, create=True),  # only a module without this starts a report
+        patch("mmengine.model.base_module.update_init_info"),
+        patch("mmengine.model.weight_init.update_init_info"),
+    ):
         network.init_weights()
-    del network._params_init_info
 
 
 def mend(network: nn.Module) -> None:
     """Repair a built network. Its state dict and the function that it computes stay the same."""
     from mmcv.cnn import ConvModule, Swish
-    from mmdet.models import SSDHead
+    from mmdet.models import CenterNetHead, SSDHead
 
     for module in list(network.modules()):
         if isinstance(module, ConvModule) and isinstance(getattr(module, "activate", None), Swish):
             module.activate = nn.SiLU(inplace=True)  # one kernel, where Swish has two
         if isinstance(module, SSDHead):
             module.loss_cls = None  # its `predict` reads this attribute, which it never sets
+        if isinstance(module, CenterNetHead):
+            module.heatmap_head.register_forward_hook(_channels_first)  # its decoding views the map as that
+        if isinstance(module, nn.Conv2d) and module.weight.shape[1:] == (3, 1, 1) and module.stride == (2, 2):
+            # YOLOv6's stem. On a CPU, in fp32 and channels-last, PyTorch's gradient of this layer corrupts the heap.
+            module.stride = (1, 1)
+            module.register_forward_pre_hook(_every_other_pixel)
+    # Running it calls PyTorch in ways that are deprecated, but still right.
+    warnings.filterwarnings("ignore", "To copy construct from a tensor", module="mm(det|yolo)")
+    warnings.filterwarnings("ignore", r"`torch\.cuda\.amp\.autocast", module="mm(det|yolo)")
+    warnings.filterwarnings("ignore", r"torch\.meshgrid: in an upcoming release")
+
+
+def _channels_first(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+    return output.contiguous()
+
+
+def _every_other_pixel(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0][..., ::2, ::2]
 
 
 with quiet():

@@ -1,0 +1,41 @@
+"""A study's limits in place of each config's own score floor, NMS and number of detections."""
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from shipbench.baselines.detector import Boxes, Limits
+from shipbench.baselines.suppression import suppress
+
+
+def limited(stock: Any, limits: Limits, queries: int) -> Any:
+    """A copy of a head's `test_cfg` under `limits`. `queries` is the number of boxes that a DETR can give."""
+    settings = stock.copy()
+    if "nms" in stock:
+        settings.update(score_thr=limits.score, conf_thr=limits.score, max_per_img=limits.detections)
+        # No cap before NMS: YOLOv3 applies its cap by class score alone, which with one class drops boxes at random.
+        settings.nms_pre = sys.maxsize
+        settings.nms = {"type": _shared_nms, "limits": limits, "split_thr": sys.maxsize}
+    elif "topk" in stock:
+        settings.topk = max(stock.topk, limits.detections)
+    elif "max_per_img" in stock:
+        settings.max_per_img = max(stock.max_per_img, min(queries, limits.detections))
+    return settings
+
+
+def final_boxes(found: Any, limits: Limits, suppressed: bool) -> Boxes:
+    """One image's results under `limits`. Some heads lower scores after their floor, and some have no floor or NMS."""
+    boxes, scores, labels = found.bboxes, found.scores, found.labels.long()
+    by_class = torch.nn.functional.one_hot(labels) * scores[:, None] if len(labels) else scores[:, None]
+    return suppress(by_class, boxes.__getitem__, limits, nms=not suppressed)
+
+
+def _shared_nms(boxes: Tensor, scores: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
+    """The NMS of every other row, as mmcv calls and returns one. It has already moved the classes apart."""
+    order = scores.argsort(stable=True, descending=True).flip(0)
+    ranks = torch.arange(len(order), dtype=torch.float32, device=order.device)  # as scores, they say which were kept
+    kept = order[suppress(ranks[:, None], boxes[order].__getitem__, replace(limits, score=-1)).scores.long()]
+    return torch.cat([boxes[kept], scores[kept, None]], dim=1), kept

@@ -1,0 +1,10 @@
+"""YOLOv6-n (Li et al., 2022), from MMYOLO."""
+
+from shipbench.baselines.openmmlab.adapter import MMDetector
+from shipbench.baselines.openmmlab.networks import stock_network
+from shipbench.baselines.spec import Task
+
+
+def nano(task: Task) -> MMDetector:
+    network = stock_network("mmyolo::yolov6/yolov6_n_syncbn_fast_8xb32-400e_coco.py", task.classes)
+    return MMDetector(network, new_layers=("bbox_head.head_module.cls_preds.*",))
