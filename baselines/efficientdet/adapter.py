@@ -5,15 +5,19 @@ from functools import partial
 from typing import Any
 
 import torch
-from effdet import EfficientDet, get_efficientdet_config
-from effdet.anchors import AnchorLabeler, decode_box_outputs
-from effdet.loss import DetectionLoss
-from effdet.object_detection import BoxList
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from shipbench.baselines.detector import Batch, Boxes, Detector, Limits
-from shipbench.baselines.efficientdet.workarounds import accept_any_size, anchor_boxes
+from shipbench.baselines.efficientdet.workarounds import (
+    AnchorLabeler,
+    BoxList,
+    DetectionLoss,
+    anchor_boxes,
+    build_network,
+    decode_box_outputs,
+    get_efficientdet_config,
+)
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.folding import fold_batch_norms
 from shipbench.baselines.spec import Anchors, Task
@@ -37,8 +41,7 @@ class EfficientDetector(Detector):
         stock = [(side * wide, side * tall) for side in sides for wide, tall in config.aspect_ratios]
         if anchors and len(anchors) != len(stock):
             raise ModelError(f"EfficientDet takes {len(stock)} anchors, but got {len(anchors)}.")
-        self.network = EfficientDet(config, pretrained_backbone=False)
-        accept_any_size(self.network)
+        self.network = build_network(config)
         # Clustered anchors are saved with the weights. With the stock ones, the keys are exactly effdet's.
         sizes = torch.tensor(anchors or stock, dtype=torch.float32)
         self.network.register_buffer("anchor_sizes", sizes, persistent=bool(anchors))

@@ -1,11 +1,29 @@
-"""effdet builds its network and anchors for one input size. These changes lift that, and keep its results."""
+"""effdet, freed from one input size and from slow CPU paths, with the same results."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # it calls the deprecated torch.jit.script on import
+    from effdet import EfficientDet, get_efficientdet_config
+    from effdet.anchors import AnchorLabeler, decode_box_outputs
+    from effdet.loss import DetectionLoss
+    from effdet.object_detection import BoxList
+
+__all__ = [
+    "AnchorLabeler",
+    "BoxList",
+    "DetectionLoss",
+    "anchor_boxes",
+    "build_network",
+    "decode_box_outputs",
+    "get_efficientdet_config",
+]
 
 
 class Fusion(nn.Module):
@@ -16,11 +34,9 @@ class Fusion(nn.Module):
 
     def __init__(self, original: Any) -> None:
         super().__init__()
-        self.offsets, self.edge_weights, self.resample = (
-            original.inputs_offsets,
-            original.edge_weights,
-            original.resample,
-        )
+        self.offsets = original.inputs_offsets
+        self.edge_weights = original.edge_weights
+        self.resample = original.resample
         for steps in self.resample.values():
             if hasattr(steps, "upsample"):
                 del steps.upsample
@@ -39,10 +55,25 @@ class Fusion(nn.Module):
         return fused
 
 
-def accept_any_size(network: Any) -> None:
+class WideDepthwise(nn.Conv2d):
+    """A strided or 5x5 depthwise convolution. On a CPU it trains in fp32, which oneDNN does several times faster."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not (self.training and features.is_cpu):
+            return super().forward(features)
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(features.float()).to(features.dtype)
+
+
+def build_network(config: Any) -> Any:
+    network = EfficientDet(config, pretrained_backbone=False)
     for cell in network.fpn.cell:
         for node in cell.fnode:
             node.combine = Fusion(node.combine)
+    for layer in network.backbone.modules():
+        if type(layer) is nn.Conv2d and layer.groups > 1 and (layer.stride[0] > 1 or layer.kernel_size[0] > 3):
+            layer.__class__ = WideDepthwise
+    return network
 
 
 def anchor_boxes(sizes: Tensor, maps: Sequence[Tensor], stride: int) -> Tensor:
