@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shipbench.datasets.coco import image_ids
 from shipbench.datasets.dataset import Detections, Flags, Ints, Sample
 from shipbench.evaluation.overlaps import Overlaps, overlaps
 from shipbench.evaluation.table import (
@@ -48,7 +49,7 @@ def match(
     As in COCO, `limit` holds for each class of each image. `voc_iou` is the threshold of VOC's rule.
     """
     limit = detection_limit(samples) if limit is None else limit
-    order = _canonical_order(detections, len(samples))
+    order = _canonical_order(detections, samples)
     keys = (detections.images * len(classes) + detections.labels)[order]
     if np.bincount(keys).max(initial=0) > limit:
         kept = _places(keys) < limit
@@ -79,10 +80,14 @@ def match(
     )
 
 
-def _canonical_order(detections: Detections, images: int) -> Ints:
-    """By class, falling score, image, then box. One integer sort does nearly all of it; a lexsort is far slower."""
+def _canonical_order(detections: Detections, samples: Sequence[Sample]) -> Ints:
+    """By class, falling score, image id (as pycocotools breaks ties), then box.
+
+    One integer sort does nearly all of it; a lexsort is far slower.
+    """
+    by_id = np.argsort(sorted(range(len(samples)), key=image_ids(samples).__getitem__))
     levels, level = np.unique(-detections.scores, return_inverse=True)
-    keys = (detections.labels * len(levels) + level) * images + detections.images
+    keys = (detections.labels * len(levels) + level) * len(samples) + by_id[detections.images]
     order = np.argsort(keys)
     keys = keys[order]
     repeats = np.flatnonzero(keys[1:] == keys[:-1])

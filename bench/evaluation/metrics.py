@@ -8,3 +8,8 @@ VocMethod = Literal["all-point", "11-point"]
 ALL_METRICS: tuple[Metric, ...] = get_args(Metric)
 METRICS: tuple[Metric, ...] = ALL_METRICS[:-1]  # VOC AP is reported only where it is asked for
 AP_METRICS: tuple[Metric, ...] = ALL_METRICS[:6]
+
+
+def reported(voc: VocMethod | None) -> tuple[Metric, ...]:
+    """The nine usual metrics, and VOC AP if a method is named for it."""
+    return ALL_METRICS if voc else METRICS

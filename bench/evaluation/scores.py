@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shipbench.datasets.dataset import Floats
-from shipbench.evaluation.metrics import ALL_METRICS, METRICS, Metric, VocMethod
+from shipbench.evaluation.metrics import METRICS, Metric, VocMethod, reported
 from shipbench.evaluation.precision import Counts, average_precision, weighed
 from shipbench.evaluation.table import CONFIDENT, IOU50_RULE, VOC_RULE, Matches, rules
 
@@ -51,7 +51,7 @@ class Scores:
 def score(matches: Matches, voc: VocMethod | None = None) -> Scores:
     """COCO's six AP figures; precision, recall and F1 at score 0.5 and IoU 0.5; and VOC AP if `voc` names a method."""
     once = np.ones((len(matches.names), 1), np.int32)
-    by_class = _by_class(matches, once, ALL_METRICS if voc else METRICS, voc or "all-point")
+    by_class = _by_class(matches, once, reported(voc), voc or "all-point")
     figures: dict[str, Any] = {metric: _defined(_class_mean(values)[0]) for metric, values in by_class.items()}
     per_class = {name: _defined(ap) for name, ap in zip(matches.classes, by_class["AP"][:, 0], strict=True)}
     return Scores(**figures, per_class=per_class, voc=voc)

@@ -60,7 +60,7 @@ def _pair(claim: Scored, row: str, baseline: str, standing: Standing, evidence: 
 
 
 def _best(claim: BestClaim, standing: Standing, evidence: Evidence) -> Gain:
-    """To be best takes a win over every rival, so the weakest win decides. One loss, out of so many tries, refutes it."""
+    """To be best takes a win over every rival, so the weakest win decides. One clear loss refutes it."""
     rivals = claim.rivals or [row.name for row in standing.manifest.study.rows if row.name != claim.row]
     duels = [_pair(claim, claim.row, rival, standing, evidence) for rival in rivals]
     fair = [(duel, duel.estimate) for duel in duels if duel.estimate and not duel.obstacle]
@@ -71,7 +71,7 @@ def _best(claim: BestClaim, standing: Standing, evidence: Evidence) -> Gain:
         return duels[0] if duels else Gain(standing.scope(claim.rows), obstacle="The study has no other row.")
     if losses := [duel for duel, estimate in fair if estimate.value < 0]:
         decider = min(losses, key=lambda duel: duel.p)
-        p = min(1.0, decider.p * len(fair))
+        p = min(1.0, decider.p * len(fair))  # each rival was a chance to lose
     else:
         decider = max((duel for duel, _ in fair), key=lambda duel: duel.p)
         p = decider.p

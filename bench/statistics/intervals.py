@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -76,9 +75,6 @@ class Estimate:
             level = math.sqrt(inside * outside)
             inside, outside = (level, outside) if self._reach(level / 2) >= distance else (inside, level)
         return outside
-
-    def as_json(self) -> dict[str, Any]:
-        return {"delta": self.value, "low": self.low, "high": self.high, "p": self.p, "detectable": self.detectable}
 
     def _reach(self, tail: float) -> float:
         # Each noise keeps its own t quantile (Banerjee's interval). Pooling the degrees of freedom, as Welch does,

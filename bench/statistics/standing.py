@@ -92,7 +92,8 @@ class Standing:
             f"On {self.data_scope()}, with the {self.manifest.profile} profile: "
             f"{listed(f'{recipe.images:,}' for recipe in recipes)} training images "
             f"at {listed(str(recipe.size) for recipe in recipes)} px, "
-            f"{listed(STARTS[record.start] for record in records)}, in {listed(recipe.precision for recipe in recipes)}."
+            f"{listed(STARTS[record.start] for record in records)}, "
+            f"in {listed(recipe.precision for recipe in recipes)}."
         )
 
     def _entries(self, row: str) -> list[Entry]:

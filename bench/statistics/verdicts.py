@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from shipbench.evaluation.text import heading, percent
 from shipbench.records.manifest import Manifest
 from shipbench.records.run import RunRecord, Timing
 from shipbench.statistics.costs import judge_params, judge_speed
@@ -122,12 +123,12 @@ def _size(gain: float, claimed: float, p: float, p_half: float, p_whole: float) 
 def _quantity(claim: Scored | AnchorClaim, evidence: Evidence) -> str:
     if isinstance(claim, AnchorClaim):
         return "mean IoU"
-    metric = f"VOC AP50 ({evidence.voc})" if claim.metric == "VOC_AP50" else claim.metric
+    metric = heading(claim.metric, evidence.voc)
     return f"{claim.subset} {metric}" if claim.subset else metric
 
 
 def _points(estimate: Estimate, sign: str = "+") -> str:
-    value, low, high = (f"{figure * 100:{sign}.1f}" for figure in (estimate.value, estimate.low, estimate.high))
+    value, low, high = (percent(figure, sign) for figure in (estimate.value, estimate.low, estimate.high))
     return f"{value} ({low} to {high})"
 
 
