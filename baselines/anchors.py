@@ -30,13 +30,18 @@ def cluster_anchors(sizes: Sizes, count: int) -> Anchors:
     return tuple((float(f"{width:.5g}"), float(f"{height:.5g}")) for width, height in anchors)
 
 
+def best_ious(sizes: Sizes, anchors: Anchors) -> NDArray[np.floating]:
+    """[N]: each box's IoU with its best anchor, when both share a centre."""
+    best: NDArray[np.floating] = _iou(sizes.reshape(-1, 2), np.array(anchors, dtype=float)).max(axis=0)
+    return best
+
+
 def mean_iou(sizes: Sizes, anchors: Anchors) -> float:
-    """The mean, over the boxes, of the IoU with the best anchor when both share a centre."""
-    return float(_iou(_usable(sizes), np.array(anchors, dtype=float)).max(axis=0).mean())
+    return float(best_ious(_usable(sizes), anchors).mean())
 
 
 def _usable(sizes: Sizes) -> Sizes:
-    boxes = np.asarray(sizes, dtype=float).reshape(-1, 2)
+    boxes: Sizes = np.asarray(sizes, dtype=float).reshape(-1, 2)
     boxes = boxes[(np.isfinite(boxes) & (boxes > 0)).all(axis=1)]
     if not len(boxes):
         raise ModelError("Anchors need at least one box with an area. Check the labels, or use the stock anchors.")

@@ -1,5 +1,6 @@
 """A Darknet network as a Detector."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -34,11 +35,9 @@ class DarknetDetector(Detector):
         added: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        if len(anchors) != ANCHORS_PER_CELL * len(levels):
-            raise ModelError(f"This model takes {ANCHORS_PER_CELL * len(levels)} anchors, but got {len(anchors)}.")
         self.network, self.levels, self.criterion = network, tuple(levels), criterion
         # Saved with the weights, which mean nothing without them.
-        network.register_buffer("anchor_sizes", torch.tensor(anchors, dtype=torch.float32))
+        network.register_buffer("anchor_sizes", _checked(anchors, ANCHORS_PER_CELL * len(levels)))
         self.new_layers = ("head*.output.*", *(f"{name}.*" for name in added))
         self.network.darknet_layers = [
             name
@@ -78,6 +77,15 @@ class DarknetDetector(Detector):
 
     def _candidates(self, images: Tensor) -> Candidates:
         return Candidates(self.levels, self.network.anchor_sizes, images.shape[2], images.shape[3])
+
+
+def _checked(anchors: Anchors, count: int) -> Tensor:
+    """A study file may give the anchors, as those of the cfg that a checkpoint was trained with."""
+    with contextlib.suppress(TypeError, ValueError):
+        sizes = torch.tensor(anchors, dtype=torch.float32)
+        if sizes.shape == (count, 2) and (sizes > 0).all():
+            return sizes
+    raise ModelError(f"This model takes {count} anchors, each a [width, height] in pixels, but got {anchors}.")
 
 
 def _scores(outputs: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The candidate boxes of Darknet's [yolo] layers: where each one sits, how it is decoded, and which object it learns."""
+"""The candidate boxes of Darknet's [yolo] layers: where each sits, how it is decoded, and which object it learns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

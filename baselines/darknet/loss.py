@@ -21,7 +21,8 @@ def offset_loss(offsets: Tensor, boxes: Tensor, places: Tensor, candidates: Cand
     centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
     position = cross_entropy(offsets[:, :2], centres / strides - cells, reduction="none")
     shape = (offsets[:, 2:] - (sizes / anchors).log()).square() / 2
-    return ((2 - sizes.prod(dim=1, keepdim=True) / candidates.area) * (position + shape)).sum()
+    weights = 2 - sizes.prod(dim=1, keepdim=True) / candidates.area
+    return torch.sum(weights * (position + shape))
 
 
 def ciou_loss(offsets: Tensor, boxes: Tensor, places: Tensor, candidates: Candidates) -> Tensor:

@@ -9,7 +9,7 @@ from shipbench.baselines.darknet.layers import Conv
 from shipbench.baselines.darknet.loss import YoloLoss, offset_loss
 from shipbench.baselines.darknet.stock import TINY_ANCHORS
 from shipbench.baselines.darknet.tiny import TinyNetwork
-from shipbench.baselines.spec import Task
+from shipbench.baselines.spec import Anchors, Task
 
 
 class TinyDarknet(nn.Module):
@@ -30,6 +30,8 @@ class TinyDarknet(nn.Module):
         return map16, self.last(pooled)
 
 
-def build(task: Task) -> DarknetDetector:
+def build(task: Task, anchors: Anchors | None = None) -> DarknetDetector:
     network = TinyNetwork(TinyDarknet(), 1024, task.classes)
-    return DarknetDetector(network, [Level(16), Level(32)], task.anchors or TINY_ANCHORS, YoloLoss(offset_loss))
+    return DarknetDetector(
+        network, [Level(16), Level(32)], anchors or task.anchors or TINY_ANCHORS, YoloLoss(offset_loss)
+    )

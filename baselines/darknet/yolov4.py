@@ -9,7 +9,7 @@ from shipbench.baselines.darknet.candidates import Level
 from shipbench.baselines.darknet.layers import Conv, Head, upsampling
 from shipbench.baselines.darknet.loss import YoloLoss, ciou_loss
 from shipbench.baselines.darknet.stock import YOLOV4_ANCHORS
-from shipbench.baselines.spec import Task
+from shipbench.baselines.spec import Anchors, Task
 
 
 class Residual(nn.Module):
@@ -104,7 +104,7 @@ class YoloV4(nn.Module):
         return [self.head8(map8), self.head16(map16), self.head32(map32)]
 
 
-def build(task: Task) -> DarknetDetector:
+def build(task: Task, anchors: Anchors | None = None) -> DarknetDetector:
     levels = [Level(8, 1.2), Level(16, 1.1), Level(32, 1.05)]
     criterion = YoloLoss(ciou_loss, iou_thresh=0.213)
-    return DarknetDetector(YoloV4(task.classes), levels, task.anchors or YOLOV4_ANCHORS, criterion)
+    return DarknetDetector(YoloV4(task.classes), levels, anchors or task.anchors or YOLOV4_ANCHORS, criterion)

@@ -10,7 +10,7 @@ from shipbench.baselines.darknet.layers import Conv
 from shipbench.baselines.darknet.loss import YoloLoss, ciou_loss
 from shipbench.baselines.darknet.stock import TINY_ANCHORS
 from shipbench.baselines.darknet.tiny import TinyNetwork
-from shipbench.baselines.spec import Task
+from shipbench.baselines.spec import Anchors, Task
 
 SCALE_XY = 1.05
 LOSS = YoloLoss(ciou_loss)  # unlike yolov4.cfg, this cfg sets no iou_thresh
@@ -54,6 +54,8 @@ class TinyCSPDarknet(nn.Module):
         return map8, map16, self.last(features)
 
 
-def build(task: Task) -> DarknetDetector:
+def build(task: Task, anchors: Anchors | None = None) -> DarknetDetector:
     network = TinyNetwork(TinyCSPDarknet(), 512, task.classes)
-    return DarknetDetector(network, [Level(16, SCALE_XY), Level(32, SCALE_XY)], task.anchors or _STOCK_ANCHORS, LOSS)
+    return DarknetDetector(
+        network, [Level(16, SCALE_XY), Level(32, SCALE_XY)], anchors or task.anchors or _STOCK_ANCHORS, LOSS
+    )

@@ -45,6 +45,7 @@ class EfficientDetector(Detector):
         # Clustered anchors are saved with the weights. With the stock ones, the keys are exactly effdet's.
         sizes = torch.tensor(anchors or stock, dtype=torch.float32)
         self.network.register_buffer("anchor_sizes", sizes, persistent=bool(anchors))
+        self.network.register_load_state_dict_pre_hook(_accept_saved_anchors)
         self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN).view(3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(IMAGENET_DEFAULT_STD).view(3, 1, 1), persistent=False)
         self.criterion = DetectionLoss(config)
@@ -60,6 +61,8 @@ class EfficientDetector(Detector):
             if len(boxes):  # effdet's boxes have y first, and its classes count from 1
                 found, codes, _ = assigner.assign(BoxList(anchors), BoxList(boxes[:, [1, 0, 3, 2]]), labels + 1)
                 classes[image], targets[image] = found - 1, codes
+        # effdet takes a code of exactly 0 for "no target", which leaves a box centred on its anchor untaught.
+        targets.masked_fill_((classes >= 0)[..., None] & (targets == 0), 1e-12)
         # The loss is a plain sum over levels, so they are passed as one map of K x 1 cells.
         _, class_loss, box_loss = self.criterion(
             [logits.mT[..., None]],
@@ -112,6 +115,11 @@ class EfficientDetector(Detector):
             for maps, width in [(class_maps, self.classes), (box_maps, 4)]
         )
         return logits, offsets, anchor_boxes(self.network.anchor_sizes, box_maps, self.finest_stride)
+
+
+def _accept_saved_anchors(network: Any, state: dict[str, Tensor], prefix: str, *_: object) -> None:
+    if f"{prefix}anchor_sizes" in state:
+        network.register_buffer("anchor_sizes", network.anchor_sizes, persistent=True)
 
 
 def build(task: Task) -> EfficientDetector:

@@ -60,6 +60,7 @@ def test_chained_pools_equal_the_cfgs_pyramid():
     assert torch.equal(yolov4.SpatialPyramidPooling()(features), expected)
 
 
-def test_the_wrong_number_of_anchors_is_refused():
-    with pytest.raises(ModelError, match="takes 6 anchors, but got 9"):
-        yolov4_tiny.build(Task(1, anchors=((8, 8),) * 9))
+@pytest.mark.parametrize("anchors", [[[8, 8]] * 9, [8] * 12, [[8, 0]] * 6, "10,14, 23,27", [[8, 8], [9]]])
+def test_anchors_that_do_not_fit_are_refused(anchors):
+    with pytest.raises(ModelError, match="takes 6 anchors"):
+        yolov4_tiny.build(Task(1), anchors=anchors)

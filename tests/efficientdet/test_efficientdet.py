@@ -81,7 +81,9 @@ def test_sides_need_not_be_multiples_of_128_and_clustered_anchors_are_used():
     detector.reduced = torch.bfloat16
     terms = detector.loss(Batch(torch.rand(2, 3, 160, 128), [torch.zeros(0, 4)] * 2, [LABELS[1]] * 2))
     assert terms["box"] == 0 < terms["cls"]
-    boxes = anchor_boxes(detector.network.anchor_sizes, [torch.empty(0, 0, 2, 3), torch.empty(0, 0, 1, 2)], 8)
+    reloaded = build(Task(1)).network
+    reloaded.load_state_dict(detector.network.state_dict())
+    boxes = anchor_boxes(reloaded.anchor_sizes, [torch.empty(0, 0, 2, 3), torch.empty(0, 0, 1, 2)], 8)
     assert boxes[9].tolist() == [4 - 3, 12 - 2, 4 + 3, 12 + 2]
     assert boxes[-1].tolist() == [8 - 14, 24 - 12, 8 + 14, 24 + 12]
 
@@ -95,3 +97,10 @@ def test_imagenet_weights_fill_the_whole_backbone_or_are_refused():
     del state["blocks.3.0.conv_dw.weight"]
     with pytest.raises(ModelError, match=r"blocks\.3\.0\.conv_dw\.weight"):
         detector.load_imagenet(state)
+
+
+def test_a_box_that_is_centred_on_its_anchor_is_still_taught_its_centre(pair):
+    detector, _, images, _ = pair
+    terms = detector.loss(Batch(images[:1], [torch.tensor([[10.0, 10, 30, 30]])], [torch.tensor([0])]))
+    (gradient,) = torch.autograd.grad(terms["box"], detector.network.box_net.predict.conv_pw.bias)
+    assert gradient.count_nonzero() == 4  # one anchor: y, x, height, width
