@@ -1,6 +1,5 @@
 """The layout of a study's output folder."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -8,6 +7,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from shipbench.datasets.errors import InputError
+from shipbench.records.atomic import replacing
 from shipbench.records.manifest import Manifest
 from shipbench.records.run import RECORD, RunRecord, Stored, Timing
 
@@ -30,10 +30,8 @@ def read(kind: type[S], path: Path) -> S:
 
 def write(stored: Stored, path: Path) -> None:
     """Write a stored file so that a reader sees all of it or none."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_text(stored.model_dump_json(indent=1), encoding="utf-8")
-    partial.replace(path)
+    with replacing(path) as partial:
+        partial.write_text(stored.model_dump_json(indent=1), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,13 @@ class OutputFolder:
 
     def run(self, key: str) -> Path:
         return self.root / "runs" / key
+
+    def has_run(self, key: str) -> bool:
+        return (self.run(key) / RECORD).exists()
+
+    def unfinished(self, key: str) -> Path:
+        """Where a run keeps its checkpoint, and builds its record."""
+        return self.root / "unfinished" / key
 
     def timing_file(self, key: str) -> Path:
         return self.root / "timings" / f"{key}.json"

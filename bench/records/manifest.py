@@ -24,6 +24,7 @@ class AnchorFit(Stored):
     name: str  # "stock 6", "clustered 6", "clustered 9"
     anchors: tuple[tuple[float, float], ...]
     mean_iou: float
+    ious: tuple[float, ...] = ()  # each held-out box's best IoU
 
 
 class AnchorStudy(Stored):
@@ -31,6 +32,7 @@ class AnchorStudy(Stored):
 
     fits: tuple[AnchorFit, ...]
     train_sizes: tuple[tuple[float, float], ...]  # a sample of the training boxes, to plot
+    images: tuple[str, ...] = ()  # the image of each held-out box
 
 
 class Data(Stored):

@@ -57,6 +57,10 @@ class RunRecord(Stored):
     label_set: str
     simulated: bool
     split: str  # the split's fingerprint when the run was made
+    data: str | None = None  # the dataset's name or path, and
+    policy: str | None = None  # how it was split: what `--verify` needs to find the same images
+    detections: int = 100  # the limit for each image
+    source: str | None = None  # the digest of the model's and the trainer's code
     start: StartKind  # "external": trained elsewhere, and only scored here
     start_source: str | None = None
     model: Model | None = None

@@ -19,6 +19,7 @@ class Recipe(Strict):
 
     size: Side = 320  # every image is scaled so that its longer side is this
     crop: Side | Literal["auto"] | None = "auto"  # the side of a training crop; None trains on whole images
+    wide_finish: Share = 0.0  # the last share of the steps takes crops twice as wide, and a quarter as many
     on_object: Share = 0.8
     scale_jitter: Annotated[float, Field(ge=1, le=8)] = 1.3
     flips: Literal["none", "horizontal", "all"] = "horizontal"
@@ -41,3 +42,8 @@ class Recipe(Strict):
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     score_floor: Share = 0.001
     nms_iou: Share = 0.5
+
+    @property
+    def steps(self) -> int:
+        """The number of updates, once `epochs` is resolved to `images`."""
+        return -(-self.images // self.batch)

@@ -1,0 +1,5 @@
+"""`python -m shipbench`."""
+
+from shipbench.cli import main
+
+main()

@@ -1,0 +1,29 @@
+"""Files and folders that appear whole or not at all, through a kill, a full disk or a power cut."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a free name beside `path`. The file or folder that the block makes there then becomes `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    _remove(partial)
+    try:
+        yield partial
+        for file in partial.iterdir() if partial.is_dir() else [partial]:
+            with file.open("ab") as stream:
+                os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        _remove(partial)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)

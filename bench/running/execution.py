@@ -1,0 +1,114 @@
+"""Carry out a job: train, predict, and write the record. All that this imports is part of every run's key."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import numpy as np
+import torch
+
+from shipbench.baselines.detector import Detector
+from shipbench.baselines.errors import ModelError
+from shipbench.baselines.weights.loading import load_exact, load_start
+from shipbench.datasets.predictions import write_predictions
+from shipbench.inference.building import build, place, save_weights, stored_with
+from shipbench.inference.complexity import count_gflops, count_parameters
+from shipbench.inference.devices import hardware
+from shipbench.inference.heatmaps import grad_cam
+from shipbench.inference.predictor import Predictor, limits_of, pixels_of
+from shipbench.records.folder import OutputFolder, write
+from shipbench.records.run import HEATMAPS, PREDICTIONS, RECORD, WEIGHTS, Model
+from shipbench.running.job import Job
+from shipbench.running.messages import Progress, Tell
+from shipbench.training.checkpoints import Checkpoints
+from shipbench.training.loop import Trainer
+
+HEATMAP_IMAGES = 6
+
+T = TypeVar("T")
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """Up to `count` of `items`, evenly spaced."""
+    count = min(count, len(items))
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
+
+
+def starting_point(job: Job) -> tuple[Detector, Model]:
+    """The job's detector with its first weights, and its description, which a checkpoint may correct."""
+    if job.trains:
+        detector = build(job.model, job.recipe.size, job.record.seed)
+        load_start(detector, job.start)
+        return detector, job.model
+    checkpoint = Path(str(job.start.source))
+    model = job.model.model_copy(update=stored_with(checkpoint))
+    detector = build(model, job.recipe.size)
+    names = load_exact(detector, checkpoint, job.start.trust)
+    model = model.model_copy(update={"classes": tuple(names)}) if names else model
+    _class_map(job, model)
+    return detector, model
+
+
+def _class_map(job: Job, model: Model) -> list[int]:
+    """The dataset's index of each of the model's classes."""
+    ours, theirs = ([name.strip().casefold() for name in names] for names in (job.classes, model.classes))
+    if len(ours) == len(theirs) == 1:
+        return [0]
+    if sorted(ours) != sorted(theirs):
+        raise ModelError(
+            f"{job.start.source} detects {', '.join(model.classes)}, but the dataset has {', '.join(job.classes)}. "
+            "Score it on data with its own classes, or fine-tune it: `start:` in place of `checkpoint:`."
+        )
+    return [ours.index(name) for name in theirs]
+
+
+def execute(job: Job, device: torch.device, into: Path, tell: Tell) -> Predictor:
+    """Write the job's record in the folder `into`. Returns the predictor that made its predictions."""
+    recipe, facts = job.recipe, dict[str, object]()
+    detector, model = starting_point(job)
+    detector = place(detector, device, recipe.precision)
+    if job.trains:
+        trainer = _train(job, detector, device, tell)
+        facts = {"train_seconds": trainer.seconds, "curve": tuple(trainer.curve)}
+        recipe = recipe.model_copy(update={"crop": trainer.sampler.crop})
+        del trainer  # with the optimiser's state, twice the model's size
+    save_weights(detector, model, into / WEIGHTS)
+
+    tell(Progress("predicting", 0, len(job.test)))
+    if detector.heat_layers():
+        shown = spread(job.test, HEATMAP_IMAGES)
+        _save_maps(into, {sample.name: grad_cam(detector, pixels_of(sample), recipe.size, device) for sample in shown})
+    facts |= {"params": count_parameters(detector), "gflops": count_gflops(detector, recipe.size, device)}
+    predictor = Predictor(detector, recipe.size, limits_of(job.record), device)
+    found = predictor.detect(job.test, lambda done: tell(Progress("predicting", done, len(job.test))))
+    found = replace(found, labels=np.array(_class_map(job, model))[found.labels])
+    write_predictions(found, job.test, job.classes, into / PREDICTIONS)
+
+    recipe = recipe.model_copy(update={"precision": predictor.precision})
+    facts |= {"model": model, "recipe": recipe, "hardware": hardware(device)}
+    write(job.record.model_copy(update=facts), into / RECORD)
+    return predictor
+
+
+def _train(job: Job, detector: Detector, device: torch.device, tell: Tell) -> Trainer:
+    trainer = Trainer(detector, job.train, job.val, job.recipe, job.record.seed, device)
+    checkpoints = Checkpoints(OutputFolder(job.root).unfinished(job.key) / "checkpoint.pt")
+    checkpoints.resume(trainer)
+
+    def after_step(trainer: Trainer) -> None:
+        checkpoints.save_if_due(trainer)
+        loss = trainer.losses[-1] if trainer.losses else trainer.curve[-1].train
+        tell(Progress("training", trainer.done, job.recipe.steps, f"loss {loss:.2f}"))
+
+    trainer.train(after_step)
+    return trainer
+
+
+def _save_maps(into: Path, maps: dict[str, np.ndarray]) -> None:
+    # np.savez takes the names as keywords, so it cannot store an image named "file".
+    with ZipFile(into / HEATMAPS, "w", ZIP_DEFLATED) as archive:
+        for name, heat in maps.items():
+            with archive.open(f"{name}.npy", "w") as stream:
+                np.save(stream, heat)

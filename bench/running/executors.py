@@ -1,0 +1,101 @@
+"""Where jobs run: the interface, and this machine's own devices."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, Protocol, Self
+
+from shipbench.datasets.errors import InputError
+from shipbench.records.folder import OutputFolder
+from shipbench.running.job import Job
+from shipbench.running.machine import Machine
+from shipbench.running.messages import Progress, RunFailed
+from shipbench.running.worker import Worker
+
+TASKS = "shipbench.running.tasks"
+
+Watch = Callable[[Job, Progress], None]
+
+
+class Executor(Protocol):
+    def machine(self) -> Machine:
+        """What the jobs will run on."""
+
+    def execute(self, jobs: Sequence[Job], watch: Watch) -> Iterator[tuple[Job, str | None]]:
+        """Record and time every job, and yield each as it ends, with the reason if it failed."""
+
+
+def preload(factory: str, kind: str) -> tuple[str, ...] | None:
+    """What a worker may import once for all its tasks. A user's own module could start anything when imported."""
+    if kind != "cpu":
+        return None
+    return (factory,) if factory.startswith("shipbench.") else ()
+
+
+class Local:
+    """A run at a time on each device."""
+
+    def __init__(self, device: str) -> None:
+        self._stack = ExitStack()
+        self._workers = [self._stack.enter_context(Worker())]
+        self._threads = ThreadPoolExecutor()
+        # Importing torch takes as long as reading a dataset, so the two overlap.
+        self._machine = self._threads.submit(self._workers[0].call, "shipbench.running.machine:probe", device)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+        self._threads.shutdown(cancel_futures=True)
+
+    def machine(self) -> Machine:
+        machine: Machine = self._machine.result()
+        return machine
+
+    def call(self, task: str, job: Job, *arguments: Any) -> Any:
+        """One of the short tasks, which keep no log."""
+        modules = preload(job.model.factory, self.machine().kind)
+        return self._workers[0].call(f"{TASKS}:{task}", job, *arguments, preload=modules)
+
+    def execute(self, jobs: Sequence[Job], watch: Watch) -> Iterator[tuple[Job, str | None]]:
+        devices = self.machine().devices
+        if len(devices) > 1:
+            # A neighbour's data loading would slow a timed model down, so timing waits until all training is over.
+            recorded = []
+            for job, failure in self._side_by_side(jobs, devices, watch):
+                recorded += [] if failure else [job]
+                yield job, failure
+            jobs = sorted(recorded, key=list(jobs).index)
+        for job in jobs:
+            yield job, self._complete(self._workers[0], devices[0], job, watch, timed=True)
+
+    def _side_by_side(
+        self, jobs: Sequence[Job], devices: Sequence[str], watch: Watch
+    ) -> Iterator[tuple[Job, str | None]]:
+        self._workers += [self._stack.enter_context(Worker()) for _ in devices[len(self._workers) :]]
+        free: SimpleQueue[tuple[Worker, str]] = SimpleQueue()
+        for slot in zip(self._workers, devices, strict=True):
+            free.put(slot)
+
+        def on_a_free_device(job: Job) -> tuple[Job, str | None]:
+            slot = free.get()
+            try:
+                return job, self._complete(*slot, job, watch, timed=False)
+            finally:
+                free.put(slot)
+
+        self._threads.shutdown()
+        self._threads = ThreadPoolExecutor(len(devices))
+        for future in as_completed([self._threads.submit(on_a_free_device, job) for job in jobs]):
+            yield future.result()
+
+    def _complete(self, worker: Worker, device: str, job: Job, watch: Watch, timed: bool) -> str | None:
+        log, modules = OutputFolder(job.root).log_file(job.key), preload(job.model.factory, self.machine().kind)
+        try:
+            worker.call(f"{TASKS}:complete", job, device, timed, log=log, preload=modules, tell=partial(watch, job))
+        except (RunFailed, InputError) as error:
+            return str(error)
+        return None

@@ -1,0 +1,41 @@
+"""A run, as it is handed to a worker."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from shipbench.baselines.spec import Start
+from shipbench.datasets.dataset import Sample
+from shipbench.records.run import Model, RunRecord
+from shipbench.studies.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that a worker needs to make one record."""
+
+    record: RunRecord  # what is known before the run
+    start: Start  # for a checkpoint that is only scored, that checkpoint
+    train: tuple[Sample, ...]
+    val: tuple[Sample, ...]
+    test: tuple[Sample, ...]
+    classes: tuple[str, ...]  # the dataset's; a checkpoint from elsewhere may order its own otherwise
+    root: Path  # the output folder
+    first: "Job | None" = None  # the run on another dataset whose weights this one starts from
+
+    @property
+    def key(self) -> str:
+        return self.record.key
+
+    @property
+    def model(self) -> Model:
+        assert self.record.model is not None
+        return self.record.model
+
+    @property
+    def recipe(self) -> Recipe:
+        assert self.record.recipe is not None
+        return self.record.recipe
+
+    @property
+    def trains(self) -> bool:
+        return self.record.start != "external"

@@ -1,0 +1,118 @@
+"""From a study's rows to jobs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from shipbench.baselines.anchors import cluster_anchors
+from shipbench.baselines.spec import Start
+from shipbench.baselines.weights.sources import locate
+from shipbench.datasets.dataset import Split
+from shipbench.evaluation.matching import detection_limit
+from shipbench.records.folder import OutputFolder
+from shipbench.records.manifest import Entry
+from shipbench.records.run import Model, RunRecord, StartKind
+from shipbench.running.data import transfer_split
+from shipbench.running.job import Job
+from shipbench.running.keys import file_digest, option_files, run_key, versions
+from shipbench.running.machine import Machine
+from shipbench.running.sources import sources
+from shipbench.studies.profiles import Settings
+from shipbench.studies.study import Row
+from shipbench.training.resolving import box_sizes, resolve
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Plans the runs of one study on one split."""
+
+    settings: Settings
+    split: Split
+    data: str  # the name or path that opens the dataset
+    policy: str  # what splits it
+    machine: Machine
+    folder: OutputFolder
+    imports: Path  # where the user's factories are
+    steps: int | None = None
+    start: str | None = None
+
+    @property
+    def schedule(self) -> int:
+        """The study's common number of training images. `--steps` does not lower it: such runs are short."""
+        return resolve(self.settings.common, self.split.train).images
+
+    def record(self, key: str, seed: int, start: StartKind, split: Split, **facts: Any) -> RunRecord:
+        """`split` is the study's, or that of a transfer's first stage."""
+        return RunRecord(
+            key=key,
+            seed=seed,
+            dataset=split.dataset.name,
+            label_set=split.dataset.label_set,
+            simulated=split.dataset.simulated,
+            split=split.fingerprint,
+            data=self.data if split is self.split else None,
+            policy=self.policy if split is self.split else None,
+            detections=detection_limit(split.test),
+            start=start,
+            **facts,
+        )
+
+    def entry(self, row: Row, job: Job) -> Entry:
+        short = job.trains and job.recipe.images < self.schedule
+        return Entry(row=row.name, seed=job.record.seed, key=job.key, short=short)
+
+    def job(self, row: Row, seed: int) -> Job:
+        if row.checkpoint:
+            return self._job(row, seed, self.split, Start("file", row.checkpoint, row.trust), "external")
+        start = self.settings.start(row, self.start)
+        if row.transfer is None:
+            return self._job(row, seed, self.split, start, start.kind)
+        first = self._job(row, seed, transfer_split(row.transfer, self.split), start, start.kind)
+        return self._job(row, seed, self.split, Start("file", str(self.folder.run(first.key))), "transfer", first)
+
+    def _job(self, row: Row, seed: int, split: Split, start: Start, kind: StartKind, first: Job | None = None) -> Job:
+        spec, recipe = self.settings.spec(row), self.settings.recipe(row)
+        # A checkpoint from elsewhere was not trained with anchors of ours.
+        clustered = spec.anchors > 0 and recipe.anchors == "clustered" and kind != "external"
+        changes = {
+            "precision": self.machine.precision(recipe.precision),
+            "freeze": 0.0 if kind == "scratch" else recipe.freeze,
+            "anchors": "clustered" if clustered else "stock",
+        }
+        recipe = resolve(recipe, split.train, self.steps).model_copy(update=changes)
+        model = Model(
+            factory=spec.factory,
+            options=dict(spec.options),
+            folder=str(self.imports) if row.factory else None,
+            classes=split.dataset.classes,
+            anchors=cluster_anchors(box_sizes(self.split.train, recipe.size), spec.anchors) if clustered else None,
+        )
+        code = sources(model.factory, model.folder)
+        libraries = versions(code.libraries)
+        used = {"size", "precision", "score_floor", "nms_iou"} if kind == "external" else None
+        key = run_key(
+            spec.name,
+            seed,
+            model=model.model_dump(),
+            files=option_files(spec, model.folder),
+            recipe=recipe.model_dump(include=used),
+            start=[kind, first.key if first else file_digest(locate(start)) if start.kind == "file" else start.source],
+            split=split.run_fingerprint,
+            detections=detection_limit(split.test),
+            device=self.machine.kind,
+            source=code.digest,
+            versions=libraries,
+        )
+        origin = first.key if first else start.source
+        record = self.record(
+            key,
+            seed,
+            kind,
+            split,
+            model=model,
+            recipe=recipe,
+            versions=libraries,
+            source=code.digest,
+            start_source=origin,
+        )
+        return Job(record, start, split.train, split.val, split.test, split.dataset.classes, self.folder.root, first)

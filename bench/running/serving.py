@@ -1,0 +1,80 @@
+"""The far side of a `Worker`: `python -m shipbench.running.serving` takes pickled requests on standard input.
+
+Importing torch and a detection library takes seconds. So, where forking is safe, this process imports them once and
+forks a child for each task. Elsewhere it does one task itself, and ends.
+"""
+
+import gc
+import os
+import pickle
+import pkgutil
+import signal
+import sys
+import threading
+import traceback
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from shipbench.baselines.errors import ModelError
+from shipbench.datasets.errors import InputError
+from shipbench.running.messages import Ended, Request, Result, RunFailed, Tell
+
+
+def attempt(task: str, arguments: tuple[Any, ...], tell: Tell) -> Result:
+    """Do a task. An error comes back as a kind that the parent can unpickle without torch."""
+    try:
+        return Result(value=pkgutil.resolve_name(task)(tell, *arguments))
+    except Exception as error:
+        with suppress(OSError):  # the disk that holds the log may be what is full
+            traceback.print_exc()
+        if isinstance(error, InputError | ModelError):
+            return Result(error=InputError(str(error)))
+        message = str(error).strip().partition("\n")[0]
+        return Result(error=RunFailed(message if isinstance(error, RunFailed) else f"{type(error).__name__}: {message}"))
+
+
+def _send(replies: BinaryIO, message: object) -> None:
+    replies.write(pickle.dumps(message))
+    replies.flush()
+
+
+def _end_with_parent(requests: int) -> None:
+    """The parent sends nothing during a task, so this read returns only when the parent has gone or given up."""
+    os.read(requests, 1)
+    os._exit(1)
+
+
+def _work(request: Request, requests: BinaryIO, replies: BinaryIO) -> None:
+    threading.Thread(target=_end_with_parent, args=[requests.fileno()], daemon=True).start()
+    result = attempt(request.task, request.arguments, lambda progress: _send(replies, progress))
+    with suppress(OSError):
+        sys.stdout.flush()
+    _send(replies, result)
+    os._exit(0)  # tearing down torch takes most of a second
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    while requests.peek(1):
+        request: Request = pickle.load(requests)
+        with request.log.open("ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+        if request.preload is None:
+            _work(request, requests, replies)
+        with suppress(Exception):  # the task imports them again, and reports what is wrong
+            for name in (request.task, *(request.preload or ())):
+                pkgutil.resolve_name(name)
+        gc.freeze()  # or the child's every full collection walks, and so copies, the libraries' objects
+        sys.stdout.flush()
+        child = os.fork()
+        if child == 0:
+            _work(request, requests, replies)
+        _send(replies, Ended(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

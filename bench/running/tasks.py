@@ -1,0 +1,80 @@
+"""What a worker is asked to do with a job. Each task takes a `Tell` first."""
+
+import shutil
+import time
+from dataclasses import replace
+
+from filelock import FileLock
+
+from shipbench.baselines.spec import Start
+from shipbench.inference.building import place
+from shipbench.inference.devices import pick_device, synchronize
+from shipbench.inference.predictor import Predictor, limits_of, pixels_of
+from shipbench.inference.recorded import recorded_predictor
+from shipbench.inference.timing import TIMED_IMAGES, measure
+from shipbench.records.atomic import replacing
+from shipbench.records.folder import OutputFolder, write
+from shipbench.running.execution import execute, spread, starting_point
+from shipbench.running.job import Job
+from shipbench.running.messages import Progress, RunFailed, Tell
+from shipbench.running.sources import sources
+from shipbench.training.loop import Trainer
+
+ESTIMATE_STEPS = 5
+ESTIMATE_SECONDS = 2.0
+
+
+def complete(tell: Tell, job: Job, device_name: str, timed: bool) -> None:
+    """Make the job's record unless it is there, and then its timing."""
+    device = pick_device(device_name)
+    if job.first is not None:
+        complete(tell, job.first, device_name, timed=False)
+    folder = OutputFolder(job.root)
+    run, unfinished = folder.run(job.key), folder.unfinished(job.key)
+    predictor = None
+    with FileLock(folder.log_file(job.key).with_suffix(".lock")):
+        if not folder.has_run(job.key):
+            if sources(job.model.factory, job.model.folder).digest != job.record.source:
+                raise RunFailed("its code was edited after the command began. Run the command again.")
+            shutil.rmtree(unfinished / "record", ignore_errors=True)
+            with replacing(unfinished / "record") as into:
+                into.mkdir()
+                predictor = execute(job, device, into, tell)
+            run.parent.mkdir(exist_ok=True)
+            (unfinished / "record").replace(run)
+        shutil.rmtree(unfinished, ignore_errors=True)
+    if timed and folder.timing(job.key) is None:
+        tell(Progress("timing", 0, 1))
+        images = [pixels_of(sample) for sample in spread(job.test, TIMED_IMAGES)]
+        write(measure(predictor or recorded_predictor(run, device), images), folder.timing_file(job.key))
+
+
+def check(_: Tell, job: Job) -> None:
+    """Raise now what the job would raise before its first step."""
+    starting_point(job.first or job)
+
+
+def estimate(_: Tell, job: Job, device_name: str) -> float:
+    """The seconds that the job would take, from a few timed steps and predictions. Downloads and writes nothing."""
+    device = pick_device(device_name)
+    began = time.perf_counter()
+    untrained = replace(job, start=Start()) if job.trains else job
+    detector = place(starting_point(untrained)[0], device, job.recipe.precision)
+    seconds = time.perf_counter() - began
+    if job.trains:
+        trainer = Trainer(detector.train(), job.train, (), job.recipe, job.record.seed, device)
+        ends = []
+        for batch in trainer.sampler.batches(range(ESTIMATE_STEPS + 1), device):
+            trainer.step(batch)
+            ends.append(time.perf_counter())  # the first step sets up kernels and the optimiser
+            if ends[-1] - ends[0] > ESTIMATE_SECONDS:
+                break
+        steps = job.recipe.steps + (job.first.recipe.steps if job.first else 0)
+        seconds += (ends[-1] - ends[0]) / (len(ends) - 1) * steps
+    predictor = Predictor(detector, job.recipe.size, limits_of(job.record), device)
+    sample = spread(job.test, 1) * 2
+    predictor.detect(sample)
+    synchronize(device)
+    began = time.perf_counter()
+    predictor.detect(sample)
+    return seconds + (time.perf_counter() - began) / len(sample) * (len(job.test) + 2 * TIMED_IMAGES)

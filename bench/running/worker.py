@@ -1,0 +1,103 @@
+"""Tasks in processes of their own, so that a crash or an out-of-memory kill costs one row and not the table."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from shipbench.running.messages import Ended, Progress, Request, Result, RunFailed, Tell
+
+ENVIRONMENT = {
+    # glibc hands large blocks back to the kernel, so every step would fault its activations in again.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
+    "PYTHONFAULTHANDLER": "1",
+}
+
+
+class Worker:
+    """Does one task at a time, each in a fresh process that ends when this object closes or its program dies."""
+
+    def __init__(self) -> None:
+        self._server: subprocess.Popen[bytes] | None = None
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+        self._stop()
+
+    def call(
+        self,
+        task: str,
+        *arguments: Any,
+        log: Path = Path(os.devnull),
+        preload: tuple[str, ...] | None = None,
+        tell: Tell = lambda _: None,
+    ) -> Any:
+        """The value of `task(tell, *arguments)`. Raises InputError or RunFailed.
+
+        `preload` names what later tasks will import too. Leave it out for CUDA, which does not survive a fork.
+        """
+        if self._closed:
+            raise RunFailed("the command was stopped.")
+        forked = preload is not None and sys.platform == "linux"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        server = self._server = self._server or _start()
+        assert server.stdin is not None
+        assert server.stdout is not None
+        result, ended = None, None
+        with suppress(EOFError, BrokenPipeError, ValueError, pickle.UnpicklingError):
+            server.stdin.write(pickle.dumps(Request(task, arguments, log.absolute(), preload if forked else None)))
+            server.stdin.flush()
+            while ended is None:
+                message = pickle.load(server.stdout)
+                if isinstance(message, Progress):
+                    tell(message)
+                elif isinstance(message, Result):
+                    result = message
+                else:
+                    ended = message
+        if ended is None:
+            self._stop()
+            ended = Ended(server.wait())
+        if result is None:
+            raise RunFailed(_death(ended.status))
+        return result.unwrap()
+
+    def _stop(self) -> None:
+        server, self._server = self._server, None
+        if server is None or server.stdin is None or server.stdout is None:
+            return
+        with suppress(BrokenPipeError):
+            server.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            server.wait(1)
+        server.kill()
+        server.wait()
+        server.stdout.close()
+
+
+def _start() -> subprocess.Popen[bytes]:
+    # With the parent's import path, less the current folder, whose files must not shadow a library.
+    path = os.pathsep.join(entry for entry in sys.path if Path(entry).resolve() != Path.cwd())
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "shipbench.running.serving"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=ENVIRONMENT | os.environ | {"PYTHONPATH": path},
+    )
+
+
+def _death(status: int) -> str:
+    if status >= 0:
+        return f"its process ended with status {status}."
+    name = signal.Signals(-status).name
+    hint = ", most likely for want of memory. Lower `batch` or `size`" if name == "SIGKILL" else ""
+    return f"its process was killed by {name}{hint}."

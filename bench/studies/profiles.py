@@ -1,0 +1,104 @@
+"""Profiles, and the recipe, options and start that each row gets under one."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from shipbench.baselines.spec import ModelSpec, Start
+from shipbench.datasets.errors import InputError
+from shipbench.studies.catalog import spec_of
+from shipbench.studies.document import Document, nearest
+from shipbench.studies.loading import START_KINDS, validate
+from shipbench.studies.recipe import Recipe
+from shipbench.studies.strict import Strict
+from shipbench.studies.study import ModelChanges, Profile, Row, Study
+
+
+class Defaults(Strict):
+    """`profiles.yaml`."""
+
+    order: tuple[str, ...]
+    profiles: dict[str, Profile]
+
+
+@cache
+def defaults() -> Defaults:
+    return validate(Defaults, Document.read(Path(__file__).with_name("profiles.yaml")))
+
+
+def _recipe(*layers: dict[str, Any]) -> Recipe:
+    """Later layers win. A budget in images replaces one in epochs."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        merged |= ({"epochs": None} if "images" in layer else {}) | layer
+    return Recipe.model_validate(merged)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A study under one profile: the built-in profile of that name, with the study's own changes over it."""
+
+    study: Study
+    builtin: Profile
+    own: Profile
+
+    @classmethod
+    def of(cls, study: Study, profile: str) -> "Settings":
+        builtin = defaults().profiles
+        if profile not in builtin | study.profiles:
+            raise InputError(f"--profile: unknown profile {profile!r}. {nearest(profile, builtin | study.profiles)}")
+        return cls(study, builtin.get(profile, Profile()), study.profiles.get(profile, Profile()))
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return self.own.seeds or self.study.seeds or self.builtin.seeds or (0,)
+
+    @property
+    def common(self) -> Recipe:
+        """The recipe of a row that nothing singles out."""
+        return _recipe(self.builtin.recipe, self.study.recipe, self.own.recipe)
+
+    def recipe(self, row: Row) -> Recipe:
+        """What the study says wins over the built-in profile, so a study's schedule holds for its heavy rows too."""
+        builtin, own = self._changes(row)
+        layers = self.builtin.recipe, builtin.recipe, self.study.recipe, self.own.recipe, own.recipe, row.recipe
+        return _recipe(*layers)
+
+    def spec(self, row: Row) -> ModelSpec:
+        builtin, own = self._changes(row)
+        spec = spec_of(row)
+        changes = {key: value for key, value in (builtin.options | own.options).items() if key not in row.options}
+        return replace(spec, options={**spec.options, **changes})
+
+    def start(self, row: Row, asked: str | None) -> Start:
+        """The start that the command asks for, else the row's own, else the profile's first that the model has."""
+        if asked is not None and asked not in START_KINDS:
+            raise InputError(f"--start: unknown start {asked!r}. {nearest(asked, START_KINDS)}")
+        spec = spec_of(row)
+        named = asked or row.start
+        if named is not None and named not in START_KINDS:
+            return Start("file", named, row.trust)
+        wanted = (named,) if named else self.own.start or self.builtin.start or ("scratch",)
+        offered = {
+            start.kind: start
+            for start in (Start("coco", spec.coco, row.trust), Start("imagenet", spec.imagenet), Start())
+            if start.source or start.kind == "scratch"
+        }
+        for kind in wanted:
+            if kind in offered:
+                return offered[kind]
+        raise InputError(
+            f"Row {row.name!r} has no {' or '.join(wanted)} weights. Give the row `start:` with a file or one of "
+            f"{', '.join(offered)}, or train every row from scratch with `--start scratch`."
+        )
+
+    def _changes(self, row: Row) -> tuple[ModelChanges, ModelChanges]:
+        name = str(row.model)
+        return self.builtin.models.get(name, ModelChanges()), self.own.models.get(name, ModelChanges())
+
+
+def cheap_first(rows: list[Row]) -> list[Row]:
+    """Rows that need no training, then the catalogue's by cost, then the user's own, whose cost is unknown."""
+    rank = {name: index for index, name in enumerate(defaults().order)}
+    return sorted(rows, key=lambda row: -1 if row.predictions else rank.get(str(row.model), len(rank)))

@@ -1,0 +1,72 @@
+# The catalogue by the cost of a row, so that a table fills from its cheap end.
+order:
+  [yolov8-n, yolox-tiny, afmsffnet, yolov3-tiny, yolov4-tiny, i-yolov4-tiny, i-yolov4-tiny-se, yolov6-n, yolov7-tiny,
+   yolov8-s, efficientdet-d0, fcos, yolov3, ssd, yolov4, detr, yolov5-x, yolox-x, faster-rcnn, centernet]
+
+profiles:
+  quick:
+    start: scratch
+    recipe: {images: 7200}
+    models:
+      efficientdet-d0: {recipe: {images: 960}}
+      fcos: {recipe: {images: 320, batch: 8, lr: 5.0e-4}}
+      yolov3: {recipe: {images: 384, lr: 1.0e-3}}
+      ssd: {recipe: {images: 192, batch: 8, lr: 2.0e-4}}
+      yolov4: {recipe: {images: 320, lr: 1.0e-3}}
+      detr: {recipe: {images: 320, lr: 1.0e-4, clip: 0.1}}
+      yolov5-x: {recipe: {images: 256, lr: 1.0e-3}}
+      yolox-x: {recipe: {images: 192, lr: 1.0e-3}}
+      faster-rcnn: {recipe: {images: 96, batch: 4, lr: 5.0e-4}, options: {sampled_proposals: 16, test_proposals: 16}}
+      centernet: {recipe: {images: 64, batch: 8, lr: 5.0e-4}}
+
+  cpu:
+    start: [imagenet, scratch]
+    seeds: [0, 1, 2]
+    recipe: {images: 48000, size: 512}
+    models:
+      fcos: {recipe: {images: 16000, batch: 8, lr: 5.0e-4}}
+      yolov3: {recipe: {images: 16000, lr: 1.0e-3}}
+      ssd: {recipe: {images: 8000, batch: 8, lr: 2.0e-4}}
+      yolov4: {recipe: {images: 16000, lr: 1.0e-3}}
+      detr: {recipe: {images: 16000, lr: 1.0e-4, clip: 0.1}}
+      yolov5-x: {recipe: {images: 12000, lr: 1.0e-3}}
+      yolox-x: {recipe: {images: 9600, lr: 1.0e-3}}
+      faster-rcnn: {recipe: {images: 6400, batch: 4, lr: 5.0e-4}, options: {sampled_proposals: 32, test_proposals: 100}}
+      centernet: {recipe: {images: 3200, batch: 8, lr: 5.0e-4}}
+
+  # The first paper gives SGD, a cosine from 1e-2 to 1e-4, Mosaic and MixUp. docs/papers.md says where the rest is from.
+  paper:
+    start: [coco, imagenet, scratch]
+    seeds: [0, 1, 2]
+    recipe:
+      epochs: 300
+      batch: 16
+      size: 640
+      crop: null
+      wide_finish: 0
+      on_object: 0
+      scale_jitter: 2
+      gain_jitter: 0.4
+      mosaic: 0.5
+      mixup: 0.5
+      mosaic_until: 0.7
+      optimizer: sgd
+      lr: 2.5e-3  # 1e-2 for a batch of 64
+      final_lr: 0.01
+      momentum: 0.937
+      weight_decay: 5.0e-4
+      warmup: 0.01
+      freeze: 0.1667
+    models:
+      yolov3: {recipe: {size: 416}}
+      yolov3-tiny: {recipe: {size: 416}}
+      yolov4: {recipe: {size: 416}}
+      yolov4-tiny: {recipe: {size: 416}}
+      i-yolov4-tiny: {recipe: {size: 416}}
+      i-yolov4-tiny-se: {recipe: {size: 416}}
+      ssd: {recipe: {size: 300}}
+      centernet: {recipe: {size: 512}}
+      efficientdet-d0: {recipe: {size: 512}}
+      faster-rcnn: {recipe: {size: 600}, options: {sampled_proposals: 128, test_proposals: 300}}
+      # DETR does not converge under SGD; these are its authors' settings.
+      detr: {recipe: {optimizer: adamw, lr: 1.0e-4, momentum: 0.9, weight_decay: 1.0e-4, clip: 0.1}}

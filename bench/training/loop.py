@@ -1,0 +1,128 @@
+"""The one training loop."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from shipbench.baselines.detector import Batch, Detector
+from shipbench.datasets.dataset import Sample
+from shipbench.records.run import LossPoint
+from shipbench.running.messages import RunFailed
+from shipbench.studies.recipe import Recipe
+from shipbench.training.optimizer import Average, build_optimizer, learning_rate
+from shipbench.training.sampler import Sampler
+
+CURVE_POINTS = 40
+STEPS_A_POINT = 40  # at least, so that the validation loss costs under 2% of the time
+VALIDATION_BATCHES = 2
+# The libraries' 0.03 or 0.01 suits long schedules; after a few hundred steps it leaves the statistics stale.
+BATCHNORM_MOMENTUM = 0.1
+
+
+class Diverged(RunFailed):
+    """The loss stopped being a number."""
+
+
+class Trainer:
+    """Trains `detector`, which is already on `device`, by a resolved recipe."""
+
+    def __init__(
+        self,
+        detector: Detector,
+        train: Sequence[Sample],
+        val: Sequence[Sample],
+        recipe: Recipe,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self.detector, self.recipe, self.seed, self.device = detector, recipe, seed, device
+        self.sampler = Sampler(train, recipe, seed, detector.stride, detector.min_size)
+        plain = {"mosaic": 0, "scale_jitter": 1, "gain_jitter": 0, "flips": "none", "wide_finish": 0}
+        held_out = Sampler(val, recipe.model_copy(update=plain), 0, detector.stride, detector.min_size)
+        self.held_out = list(held_out.batches(range(VALIDATION_BATCHES), device)) if val else []
+        self.parameters = [parameter for parameter in detector.parameters() if parameter.requires_grad]
+        self.optimizer = build_optimizer(detector, recipe)
+        self.scaler = torch.amp.GradScaler(device.type, enabled=detector.reduced is torch.float16)
+        self.average = Average(detector, recipe)
+        self.done = 0
+        self.seconds = 0.0
+        self.losses: list[float] = []  # since the curve's last point
+        self.curve: list[LossPoint] = []
+        for module in detector.modules():
+            if isinstance(module, _BatchNorm):
+                module.momentum = BATCHNORM_MOMENTUM
+
+    def train(self, after_step: Callable[["Trainer"], None] = lambda _: None) -> None:
+        """Take the remaining steps, and leave the detector with its averaged weights."""
+        recipe = self.recipe
+        thaw = round(recipe.freeze * recipe.steps)
+        between_points = max(STEPS_A_POINT, -(-recipe.steps // CURVE_POINTS))
+        self._set_modes(frozen=self.done < thaw)
+        began = time.perf_counter() - self.seconds
+        for batch in self.sampler.batches(range(self.done, recipe.steps), self.device):
+            self.losses.append(self.step(batch))
+            self.done += 1
+            if self.done % between_points == 0 or self.done == recipe.steps:
+                mean = sum(self.losses) / len(self.losses)
+                self.curve.append(LossPoint(images=self.done * recipe.batch, train=mean, val=self._val_loss(batch)))
+                self.losses.clear()
+            if not self.losses or self.done == thaw:
+                self._set_modes(frozen=self.done < thaw)
+            self.seconds = time.perf_counter() - began
+            after_step(self)
+        self.average.apply()
+        if not all(tensor.isfinite().all() for tensor in self.average.live):
+            raise Diverged("the weights are not finite after the last step. Lower `lr`, or set `precision: fp32`.")
+
+    def step(self, batch: Batch) -> float:
+        """One update. Returns the loss."""
+        # Samplers and dropout inside a model then repeat exactly, also when a run is resumed.
+        torch.default_generator.manual_seed(self.seed << 32 | (self.seed * 1_000_003 + self.done) % 2**32)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(torch.initial_seed())
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.recipe, self.done)
+        terms = self.detector.loss(batch)
+        loss = _total(terms)
+        if not loss.isfinite():
+            shown = ", ".join(f"{name} = {term.sum().item():.4g}" for name, term in terms.items())
+            raise Diverged(
+                f"the loss is not finite at step {self.done + 1} ({shown}). Lower `lr`, or set `precision: fp32`."
+            )
+        self.scaler.scale(loss).backward()
+        if self.recipe.clip:
+            self.scaler.unscale_(self.optimizer)
+            nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        self.average.update(self.done)
+        return loss.item()
+
+    def _set_modes(self, frozen: bool) -> None:
+        self.detector.train()
+        backbone = self.detector.backbone() if self.recipe.freeze else None
+        if backbone is not None:
+            backbone.train(not frozen)
+            for parameter in set(backbone.parameters()).intersection(self.parameters):
+                parameter.requires_grad_(not frozen)
+
+    @torch.no_grad()
+    def _val_loss(self, latest: Batch) -> float | None:
+        """Heads give their loss only in training mode, so only the layers that would learn or drop leave it."""
+        if not self.held_out:
+            return None
+        for module in self.detector.modules():
+            if isinstance(module, _BatchNorm | nn.Dropout):
+                module.eval()
+        batches = (replace(batch, progress=latest.progress) for batch in self.held_out)
+        loss = torch.stack([_total(self.detector.loss(batch)) for batch in batches]).mean()
+        return loss.item() if loss.isfinite() else None
+
+
+def _total(terms: dict[str, Tensor]) -> Tensor:
+    return torch.stack([term.sum() for term in terms.values()]).sum()
