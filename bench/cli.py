@@ -59,8 +59,7 @@ def run(
     seeds: Annotated[str | None, Option(metavar="0,1", help="Train each row once with each seed.")] = None,
     steps: Annotated[int | None, Option(metavar="N", help="Train every row for N steps.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="By default results/STUDY-PROFILE.")] = None,
-    device: Voc = Annotated[Literal["all-point", "11-point"] | None, Option(help="Add VOC AP.")]
-Device = "auto",
+    device: Device = "auto",
     start: Annotated[str | None, Option(metavar="KIND", help="scratch, imagenet or coco, for every row.")] = None,
     split: Annotated[str | None, Option(metavar="S", help="default, given, a ratio such as 7:2:1, or a file.")] = None,
     validate: Annotated[bool, Option("--validate", help="Score on validation, to choose a recipe.")] = False,
@@ -163,8 +162,7 @@ def predict(
     images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Image files, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="Gets boxes.json and the pictures.")] = Path("predictions"),
     score: Annotated[float, Option(metavar="S", help="The lowest score to keep.")] = 0.25,
-    device: Voc = Annotated[Literal["all-point", "11-point"] | None, Option(help="Add VOC AP.")]
-Device = "auto",
+    device: Device = "auto",
 ) -> None:
     """Write a run's boxes for your images, and annotated pictures."""
     boxes = shipbench.predict(run, images, out=out, score=score, device=device)
