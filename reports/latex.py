@@ -54,7 +54,8 @@ def escape(text: str) -> str:
 
 def _cell(cell: Cell) -> str:
     text = {"best": r"\textbf{%s}", "tie": r"\underline{%s}", None: "%s"}[cell.mark] % escape(cell.text)
-    return text + (rf"\,{{\scriptsize {escape(cell.detail)}}}" if cell.detail else "")
+    gap = r"\newline" if cell.value is None else r"\,"
+    return text + (rf"{gap}{{\scriptsize {escape(cell.detail)}}}" if cell.detail else "")
 
 
 def _line(texts: Sequence[str]) -> str:
@@ -86,7 +87,7 @@ def latex(sheet: Sheet) -> str:
     title = escape(sheet.title.rstrip(".") + ".") + (rf" \textbf{{{escape(sheet.warning)}}}" if sheet.warning else "")
     caption = rf"\caption{{{title}}}\label{{tab:{sheet.name}}}"
     body = [_line([_cell(cell) for cell in row]) for row in cells(sheet)]
-    footer = rf"\noindent\parbox{{\linewidth}}{{\scriptsize {escape(' '.join(notes(sheet, 'Bold', 'Underlined')))}}}"
+    footer = rf"\noindent\parbox{{\linewidth}}{{\scriptsize {escape(' '.join(notes(sheet, 'Bold', 'Underlining')))}}}"
     setup = r"\footnotesize\setlength{\tabcolsep}{4pt}"
     if any(column.prose for column in sheet.columns):
         lines = [

@@ -27,7 +27,7 @@ class Page:
     """What the page says, in its order."""
 
     title: str
-    subtitle: str
+    subtitle: Sequence[str]
     warning: str | None
     findings: Sequence[str]
     verdicts: Sheet | None

@@ -14,7 +14,8 @@ def escape(text: str) -> str:
 
 def _markdown_cell(cell: Cell) -> str:
     emphasis = {"best": "**", "tie": "*", None: ""}[cell.mark]
-    return f"{emphasis}{escape(cell.text)}{emphasis} {cell.detail}".strip()
+    detail = cell.detail if cell.value is not None or not cell.detail else f"({escape(cell.detail)})"
+    return f"{emphasis}{escape(cell.text)}{emphasis} {detail}".strip()
 
 
 def markdown(sheet: Sheet) -> str:

@@ -1,7 +1,7 @@
 """A table that is ready to print, and the text of its cells, which every format shares."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Literal
@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pandas as pd
 
 Mark = Literal["best", "tie"]
+Marks = Mapping[tuple[int, str], Mark]  # by a row's position and a column's key
 DASH = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
 PLUS_MINUS = "\N{PLUS-MINUS SIGN}"
@@ -27,6 +28,7 @@ class Column:
     spread: str | None = None  # the key of a standard deviation to print after the value
     bounds: tuple[str, str] | None = None  # the keys of an interval to print after the value
     prose: bool = False  # sentences, which wrap
+    reason: str | None = None  # the key of a sentence to print after a text
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,9 @@ class Sheet:
     title: str
     columns: Sequence[Column]  # the first names the rows
     values: pd.DataFrame
-    marks: Mapping[tuple[int, str], Mark] = field(default_factory=dict)  # (row position, key)
+    marks: Marks = field(default_factory=dict)
     notes: Sequence[str] = ()
+    conditions: Sequence[str] = ()  # notes on the data and the runs, which a study's tables largely share
     warning: str | None = None  # printed above the table, so that nobody misses it
 
 
@@ -47,7 +50,7 @@ class Cell:
     """A printed value."""
 
     text: str
-    detail: str = ""  # the spread or the interval
+    detail: str = ""  # the spread, the interval or the reason
     mark: Mark | None = None
     value: float | None = None  # what a number sorts by
 
@@ -70,7 +73,8 @@ def _cell(row: Mapping[Any, Any], column: Column, mark: Mark | None) -> Cell:
     if pd.isna(value):
         return Cell(DASH)
     if decimals is None:
-        return Cell(one_line(str(value)), mark=mark)
+        reason = row[column.reason] if column.reason else None
+        return Cell(one_line(str(value)), "" if pd.isna(reason) else one_line(reason), mark)
     detail = ""
     if column.spread and not pd.isna(row[column.spread]):
         detail = PLUS_MINUS + number(row[column.spread] * column.scale, decimals)
@@ -95,11 +99,17 @@ def spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
     return [(group, len(list(members))) for group, members in groupby(columns, lambda column: column.group)]
 
 
-def notes(sheet: Sheet, best: str, tie: str) -> list[str]:
-    """The notes, led by the key to the marks as one format shows them."""
+def key_to(marks: Collection[Mark], best: str, tie: str) -> str:
+    """What the marks mean, given how one format shows them."""
     meanings = {
-        "best": f"{best}: the best value.",
-        "tie": f"{tie}: a statistical tie, whose 95% interval of the difference from the best holds zero.",
+        "best": f"{best} marks the best value.",
+        "tie": f"{tie} marks a statistical tie: not worse than the best at the 5% level, after Holm's correction.",
     }
-    key = " ".join(meaning for mark, meaning in meanings.items() if mark in sheet.marks.values())
-    return [one_line(note) for note in (key, *sheet.notes) if note]
+    return " ".join(meaning for mark, meaning in meanings.items() if mark in marks)
+
+
+def notes(sheet: Sheet, best: str, tie: str) -> list[str]:
+    """All that is printed under a table."""
+    return [
+        one_line(note) for note in (key_to(sheet.marks.values(), best, tie), *sheet.notes, *sheet.conditions) if note
+    ]

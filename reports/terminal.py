@@ -10,7 +10,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from shipbench.reports.sheet import Cell, Sheet, cells, notes, one_line
+from shipbench.reports.sheet import Cell, Sheet, cells, key_to, one_line
 
 # Signs as well as styles, since a pipe or a log keeps no style.
 _MARKS = {"best": ("*", "bold"), "tie": ("=", "underline"), None: (" ", "")}
@@ -70,9 +70,10 @@ def _says_something(sheet: Sheet, row: Sequence[Cell], block: Sequence[int]) -> 
 
 @dataclass(frozen=True)
 class Screen:
-    """A rich renderable of some tables. A note that they share is printed once."""
+    """A rich renderable of some tables, with one set of notes and conditions under them all."""
 
     sheets: Sequence[Sheet]
+    conditions: Sequence[str] = ()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         for sheet in self.sheets:
@@ -80,9 +81,11 @@ class Screen:
             if sheet.warning:
                 yield Text(one_line(sheet.warning), style="bold yellow")
             yield from _tables(sheet, options.max_width)
+        marks = {mark for sheet in self.sheets for mark in sheet.marks.values()}
+        own = (note for sheet in self.sheets for note in sheet.notes)
         remarks = Table.grid(padding=(0, 1))
         remarks.add_column()
         remarks.add_column(overflow="fold")
-        for note in dict.fromkeys(note for sheet in self.sheets for note in notes(sheet, "*", "=")):
-            remarks.add_row("-", Text(note), style="dim")
+        for note in filter(None, dict.fromkeys([key_to(marks, "*", "="), *own, *self.conditions])):
+            remarks.add_row("-", Text(one_line(note)), style="dim")
         yield remarks

@@ -5,12 +5,13 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from shipbench.evaluation.metrics import ALL_METRICS
 from shipbench.studies.strict import Strict
 
-ACCURACY = ("recall", "precision", "F1", "AP", "AP50", "AP75", "APs", "APm", "APl", "VOC_AP")
 COSTS = ("params", "gflops", "fps", "latency", "train_time")
+COLUMNS = (*ALL_METRICS, *COSTS)
 DEFAULT_COLUMNS = ("recall", "precision", "F1", "AP", "AP50", "AP75", "APs", "params", "fps")
-RESERVED = ("verdicts", "differences", "anchors", "errors", "all")  # the report's own tables
+RESERVED = ("verdicts", "differences", "anchors", "errors", "all", "all-rows")  # the report's own tables
 
 
 def split_column(column: str) -> tuple[str, str | None]:
@@ -21,8 +22,8 @@ def split_column(column: str) -> tuple[str, str | None]:
 
 def _known_column(column: str) -> str:
     metric, subset = split_column(column)
-    if metric not in ACCURACY + COSTS or column.endswith("@"):
-        raise ValueError(f"there is no column {column!r}. Choose from {', '.join(ACCURACY + COSTS)}")
+    if metric not in COLUMNS or column.endswith("@"):
+        raise ValueError(f"there is no column {column!r}. Choose from {', '.join(COLUMNS)}")
     if subset and metric in COSTS:
         raise ValueError(f"{metric} is not measured on a subset. Remove '@{subset}'")
     return column

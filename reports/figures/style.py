@@ -45,11 +45,13 @@ _STYLE: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Files:
-    """A figure's two files."""
+class Plot:
+    """A figure that is yet to be drawn."""
 
-    pdf: bytes
-    png: bytes
+    name: str
+    caption: str
+    draw: Callable[[Figure], None]
+    photograph: bool = False
 
 
 def grid(figure: Figure, count: int, columns: int, height: float, **shared: Any) -> list[Axes]:
@@ -68,17 +70,18 @@ def wrap(text: str, width: int) -> str:
     return textwrap.fill(one_line(text), width, max_lines=3, placeholder="...")
 
 
-def render(draw: Callable[[Figure], None], source: str) -> Files:
-    """Draw a figure whatever the user's matplotlibrc says, with `source` in small print along its foot."""
+def render(plot: Plot, warning: str | None, source: str) -> tuple[bytes, bytes]:
+    """The PDF and the PNG, whatever the user's matplotlibrc says. The warning and the source run along the foot."""
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(layout="constrained")
         canvas = FigureCanvasAgg(figure)
-        figure.supxlabel(textwrap.fill(one_line(source), 150), x=0.005, ha="left", fontsize=5.5, color=GREY)
-        draw(figure)
+        foot = "\n".join(wrap(line, 140) for line in (warning, source) if line)
+        figure.supxlabel(foot, x=0.005, ha="left", fontsize=6, color=RED if warning else GREY)
+        plot.draw(figure)
         canvas.draw()
         figure.set_layout_engine(None)  # the layout costs as much as the drawing, and holds for both files
         pdf, png = io.BytesIO(), io.BytesIO()
         pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
         pixels.save(png, "PNG", dpi=(figure.dpi, figure.dpi), compress_level=3)
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Files(pdf.getvalue(), png.getvalue())
+    return pdf.getvalue(), png.getvalue()

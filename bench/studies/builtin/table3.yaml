@@ -75,3 +75,47 @@ tables:
       - title: ARPN
         source: Zhao et al., as the paper quotes them
         figures: {AP50@inshore: 84.1, AP50@offshore: 98.2, fps: 13}
+
+# The paper's AP50 is most likely VOC's all-point AP, so its claims are judged in that metric.
+claims:
+  - {kind: gain, text: AFMSFFNet gains 2.32 points of AP50 over YOLOX-tiny.,
+     row: afmsffnet, baseline: yolox-tiny, metric: VOC_AP50, gain: 2.32}
+  - {kind: gain, text: AFMSFFNet gains 1.19 points of precision over YOLOX-tiny.,
+     row: afmsffnet, baseline: yolox-tiny, metric: precision, gain: 1.19}
+  - {kind: gain, text: AFMSFFNet gains 2.29 points of recall over YOLOX-tiny.,
+     row: afmsffnet, baseline: yolox-tiny, metric: recall, gain: 2.29}
+  - {kind: gain, text: AFMSFFNet gains 1.28 points of AP50 over Faster R-CNN.,
+     row: afmsffnet, baseline: faster-rcnn, metric: VOC_AP50, gain: 1.28}
+  - {kind: best, text: AFMSFFNet has the highest AP50., row: afmsffnet, metric: VOC_AP50}
+  - {kind: best, text: AFMSFFNet has the highest recall., row: afmsffnet, metric: recall}
+  - {kind: best, text: AFMSFFNet leads the other YOLO models in AP50 (by about 2 to 4 points).,
+     row: afmsffnet, metric: VOC_AP50,
+     rivals: [yolov3, yolov4-tiny, yolov4, yolov5-x, yolox-x, yolox-tiny, yolov7-tiny, yolov8-n, yolov8-s]}
+  - {kind: gain, text: AFMSFFNet finds small ships better than YOLOX-tiny.,
+     row: afmsffnet, baseline: yolox-tiny, metric: APs}
+  - {kind: gain, text: AFMSFFNet finds inshore ships better than YOLOX-tiny.,
+     row: afmsffnet, baseline: yolox-tiny, metric: VOC_AP50, subset: inshore}
+  - {kind: quoted, text: AFMSFFNet gains 25.55 points of inshore AP50 over DAPN.,
+     row: afmsffnet, metric: VOC_AP50, subset: inshore, source: DAPN, figure: 67.55, gain: 25.55}
+  - {kind: quoted, text: AFMSFFNet gains 8.96 points of inshore AP50 over ARPN.,
+     row: afmsffnet, metric: VOC_AP50, subset: inshore, source: ARPN, figure: 84.1, gain: 8.96}
+  - {kind: quoted, text: AFMSFFNet has a higher offshore AP50 than DAPN and ARPN.,
+     row: afmsffnet, metric: VOC_AP50, subset: offshore, source: ARPN, figure: 98.2}
+  - {kind: params, text: AFMSFFNet has 8.42 M trainable parameters., row: afmsffnet, millions: 8.42}
+  - {kind: params, text: "AFMSFFNet is smaller than Faster R-CNN, the next most accurate model.",
+     row: afmsffnet, baseline: faster-rcnn}
+  - {kind: speed, text: AFMSFFNet runs at 78.26 FPS.,
+     row: afmsffnet, fps: 78.26, hardware: &gpu {kind: cuda, name: RTX 2080 Ti}}
+  - {kind: speed, text: AFMSFFNet is 6.7 times as fast as Faster R-CNN.,
+     row: afmsffnet, baseline: faster-rcnn, ratio: 6.7, hardware: *gpu}
+  - {kind: speed, text: AFMSFFNet is 4.7 times as fast as CenterNet.,
+     row: afmsffnet, baseline: centernet, ratio: 4.7, hardware: *gpu}
+  - {kind: speed, text: AFMSFFNet is faster than YOLOX-x., row: afmsffnet, baseline: yolox-x, hardware: *gpu}
+  - {kind: untestable, text: AFMSFFNet is faster than ARPN.,
+     reason: "ARPN's speed is quoted from another paper, which timed it on other hardware."}
+  - {kind: untestable, text: AFMSFFNet trains in 48.96 s and YOLOX-tiny in 52.21 s.,
+     reason: The paper does not say how much training these times cover. Table 2 gives ours for the whole schedule.}
+  - {kind: untestable, text: AFMSFFNet's validation loss shows that it generalises better than YOLOX-tiny.,
+     reason: The paper shows curves and gives no figure. The loss curves here show ours.}
+  - {kind: untestable, text: AFMSFFNet's heatmaps focus better on the ships.,
+     reason: The paper judges selected pictures by eye. The Grad-CAM figure here shows ours.}

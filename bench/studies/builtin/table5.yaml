@@ -62,3 +62,30 @@ tables:
       lca-mga:    {AP: 55.8, AP50: 97.23, AP75: 62.52}
       awf-mga:    {AP: 54.3, AP50: 97.38, AP75: 61.56}
       afmsffnet:  {AP: 55.9, AP50: 97.87, AP75: 63.67}
+
+# The paper's AP50 is most likely VOC's all-point AP, so its claims are judged in that metric.
+claims:
+  - {kind: gain, text: LCA adds 1.7 points of AP.,
+     row: lca, baseline: yolox-tiny, metric: AP, gain: 1.7}
+  - {kind: gain, text: LCA adds 1.62 points of AP50.,
+     row: lca, baseline: yolox-tiny, metric: VOC_AP50, gain: 1.62}
+  - {kind: gain, text: MGA adds 1.61 points of AP50.,
+     row: mga, baseline: yolox-tiny, metric: VOC_AP50, gain: 1.61}
+  - {kind: gain, text: AWF adds 1.36 points of AP50.,
+     row: awf, baseline: yolox-tiny, metric: VOC_AP50, gain: 1.36}
+  - {kind: gain, text: AWF costs 0.1 points of AP.,
+     row: yolox-tiny, baseline: awf, metric: AP, gain: 0.1}
+  - {kind: gain, text: AWF costs 1.4 points of AP75.,
+     row: yolox-tiny, baseline: awf, metric: AP75, gain: 1.4}
+  - {kind: gain, text: LCA and AWF together add 1.88 points of AP50.,
+     row: lca-awf, baseline: yolox-tiny, metric: VOC_AP50, gain: 1.88}
+  - {kind: best, text: "LCA and AWF complement each other: together they beat either alone in AP50.",
+     row: lca-awf, rivals: [lca, awf], metric: VOC_AP50}
+  - {kind: gain, text: LCA and MGA together add 1.68 points of AP50.,
+     row: lca-mga, baseline: yolox-tiny, metric: VOC_AP50, gain: 1.68}
+  - {kind: gain, text: All three modules add 1.2 points of AP.,
+     row: afmsffnet, baseline: yolox-tiny, metric: AP, gain: 1.2}
+  - {kind: gain, text: All three modules add 2.32 points of AP50.,
+     row: afmsffnet, baseline: yolox-tiny, metric: VOC_AP50, gain: 2.32}
+  - {kind: gain, text: All three modules add 2.31 points of AP75.,
+     row: afmsffnet, baseline: yolox-tiny, metric: AP75, gain: 2.31}

@@ -39,3 +39,19 @@ tables:
       eca:        {AP: 55.4, AP50: 96.54, AP75: 62.76, APs: 48.1, APm: 65.5, APl: 70.7}
       cbam:       {AP: 55.0, AP50: 96.23, AP75: 62.46, APs: 46.3, APm: 67.0, APl: 67.4}
       lca:        {AP: 56.4, AP50: 97.17, AP75: 61.65, APs: 49.5, APm: 66.0, APl: 70.3}
+
+# The paper's AP50 is most likely VOC's all-point AP, so its claims are judged in that metric.
+claims:
+  - {kind: best, text: LCA has the highest AP., row: lca, metric: AP}
+  - {kind: best, text: LCA has the highest AP50., row: lca, metric: VOC_AP50}
+  - {kind: best, text: LCA has the highest AP on small ships., row: lca, metric: APs}
+  - {kind: gain, text: LCA adds 2.4 points of AP on small ships.,
+     row: lca, baseline: yolox-tiny, metric: APs, gain: 2.4}
+  - {kind: gain, text: LCA adds 1.62 points of AP50.,
+     row: lca, baseline: yolox-tiny, metric: VOC_AP50, gain: 1.62}
+  - {kind: gain, text: SE adds 0.27 points of AP50.,
+     row: se, baseline: yolox-tiny, metric: VOC_AP50, gain: 0.27}
+  - {kind: gain, text: ECA adds 0.99 points of AP50.,
+     row: eca, baseline: yolox-tiny, metric: VOC_AP50, gain: 0.99}
+  - {kind: gain, text: CBAM adds 0.68 points of AP50.,
+     row: cbam, baseline: yolox-tiny, metric: VOC_AP50, gain: 0.68}

@@ -39,3 +39,13 @@ tables:
       faster-rcnn:     {recall: 93.18, precision: 93.18, F1: 93, AP50: 95.63}
       detr:            {recall: 95.56, precision: 80.48, F1: 87, AP50: 94.97}
       afmsffnet:       {recall: 95.78, precision: 92.46, F1: 94, AP50: 97.21}
+
+# The paper's AP50 is most likely VOC's all-point AP, so its claims are judged in that metric.
+claims:
+  - {kind: gain, text: AFMSFFNet gains 0.72 points of AP50 over YOLOX-tiny.,
+     row: afmsffnet, baseline: yolox-tiny, metric: VOC_AP50, gain: 0.72}
+  - {kind: gain, text: AFMSFFNet gains 0.3 points of AP50 over YOLOv5-x.,
+     row: afmsffnet, baseline: yolov5-x, metric: VOC_AP50, gain: 0.3}
+  - {kind: best, text: AFMSFFNet has the highest AP50., row: afmsffnet, metric: VOC_AP50}
+  - {kind: untestable, text: More and more varied training images raise AP50 above what most models reach on SSDD.,
+     reason: "The two datasets have different test images, so their scores cannot show what the training set adds."}

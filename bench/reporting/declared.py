@@ -1,0 +1,86 @@
+"""The tables that a study declares."""
+
+from dataclasses import replace
+
+from shipbench.reporting.analysis import Analysis
+from shipbench.reporting.columns import MODEL, column, from_paper, unscaled
+from shipbench.reporting.comparisons import detectable
+from shipbench.reporting.conditions import sentence
+from shipbench.reporting.results import CONDITIONS, scored
+from shipbench.reporting.summary import MACHINE, leaders, one_machine
+from shipbench.reports.sheet import PLUS_MINUS, Sheet
+from shipbench.statistics.standing import listed
+from shipbench.studies.tables import Table, split_column
+
+_QUOTED = "\N{DOUBLE DAGGER}"
+
+
+def declared(analysis: Analysis, table: Table) -> Sheet:
+    """Our measurements, and the paper's figures under their own heading."""
+    results, summary, rows = analysis.results, analysis.summary, list(table.rows)
+    seeded = [key for key in table.columns if scored(key) and summary.loc[rows, f"{key}_sd"].notna().any()]
+    facts = [*results.provenance, *CONDITIONS, "seeds", "short_schedule", "status"]
+    values = summary.loc[rows, ["model", "label", *table.columns, *(f"{key}_sd" for key in seeded)]]
+
+    papers = [table.paper.get(row, {}) for row in rows] + [row.figures for row in table.quoted]
+    keys = [
+        key
+        for key in dict.fromkeys([*table.columns, *(key for row in papers for key in row)])
+        if any(key in row for row in papers)
+    ]
+    shown = keys if results.beside_paper else []
+    values = values.reset_index(drop=True)
+    if shown:
+        values = values.reindex(range(len(papers)))
+        values["label"] = [*summary.loc[rows, "label"], *(row.title + _QUOTED for row in table.quoted)]
+    for key in shown:
+        values[f"paper_{key}"] = [unscaled(key, row[key]) if key in row else None for row in papers]
+    values = values.join(summary.loc[rows, facts].reset_index(drop=True))
+    values["status"] = values["status"].fillna("quoted")
+
+    group = "Measured here" if shown else ""
+    columns = [
+        MODEL,
+        *(replace(column(key), group=group, spread=f"{key}_sd" if key in seeded else None) for key in table.columns),
+        *(from_paper(key, [row[key] for row in papers if key in row]) for key in shown),
+    ]
+    marks = {
+        (rows.index(row), key): mark
+        for key in table.columns
+        for row, mark in leaders(results, summary, rows, key).items()
+    }
+    notes = _measure_notes(analysis, table)
+    if seeded:
+        notes.append(f"A value is the mean over seeds, {PLUS_MINUS} their standard deviation.")
+    if shown:
+        notes.append(table.paper_note and sentence(table.paper_note))
+        if table.quoted:
+            notes.append(
+                f"{_QUOTED} Quoted, not run: {'; '.join(f'{row.title}, from {row.source}' for row in table.quoted)}."
+            )
+    elif keys and not results.data.simulated:
+        notes.append(f"The paper's figures are left out: they are for {results.study.paper_data}.")
+    if table.ablation:
+        notes.append(analysis.effects[table.name].obstacle)
+    return analysis.sheet(table.name, table.title or table.name, columns, values, rows=rows, notes=notes, marks=marks)
+
+
+def _measure_notes(analysis: Analysis, table: Table) -> list[str | None]:
+    results = analysis.results
+    measures, subsets = zip(*map(split_column, table.columns), strict=True)
+    notes: list[str | None] = []
+    if any(map(scored, table.columns)):
+        notes += ["Accuracy is in percent, and AP is COCO's. A dash is a missing value."]
+    if {"precision", "recall", "F1"} & {*measures}:
+        notes.append("Precision, recall and F1 are at score 0.5 and IoU 0.5.")
+    if "VOC_AP50" in measures:
+        notes.append(f"VOC AP50 is PASCAL VOC's {results.voc} AP, with its one-pixel convention for IoU.")
+    if absent := [subset for subset in subsets if subset and subset not in results.evidence.subsets]:
+        notes.append(f"This test set has no {listed(absent)} images.")
+    if any(map(scored, table.columns)):
+        notes.append(detectable(analysis.differences))
+    if not all(
+        one_machine(analysis.summary, results.finished(table.rows), key) for key in MACHINE.keys() & {*measures}
+    ):
+        notes.append("Times come from different hardware, and are not ranked across it.")
+    return notes

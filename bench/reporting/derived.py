@@ -1,0 +1,131 @@
+"""Match tables and resamples, kept in the output folder under a digest of all that they were made from."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import TypeVar
+from zipfile import BadZipFile
+
+import numpy as np
+
+from shipbench.datasets.coco import read_truth
+from shipbench.datasets.dataset import Sample
+from shipbench.datasets.errors import InputError
+from shipbench.datasets.predictions import read_predictions
+from shipbench.evaluation.matching import Matches, match
+from shipbench.evaluation.metrics import Metric, VocMethod
+from shipbench.records.atomic import replacing
+from shipbench.records.folder import OutputFolder
+from shipbench.records.manifest import Manifest
+from shipbench.records.run import PREDICTIONS
+from shipbench.statistics.bootstrap import Resampled
+from shipbench.statistics.evidence import Evidence
+
+T = TypeVar("T")
+
+FOLDER = "derived"
+SUFFIXES = (".matches.npz", ".resamples.npz")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str | None:
+    """None if there is no such file."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+    except FileNotFoundError:
+        return None
+
+
+@cache
+def source_digest(package: str) -> str:
+    """Changes with any code or template in one of shipbench's packages."""
+    root = Path(str(files(f"shipbench.{package}")))
+    paths = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".html", ".css", ".js"))
+    return digest(*map(file_digest, paths))
+
+
+class Derived:
+    """The store of one output folder. What it holds can always be made again, so a damaged file is only replaced."""
+
+    def __init__(self, folder: OutputFolder, manifest: Manifest) -> None:
+        self.folder, self.manifest = folder, manifest
+        self.root = folder.root / FOLDER
+        code = source_digest("datasets"), source_digest("evaluation")
+        common = digest(self._required(folder.truth_file), manifest.detections, code)
+        self.digests = {
+            entry.key: digest(common, self._required(folder.run(entry.key) / PREDICTIONS))
+            for entry in manifest.entries
+            if entry.status == "done"
+        }
+        self._used: set[Path] = set()
+
+    @cached_property
+    def truth(self) -> tuple[tuple[Sample, ...], tuple[str, ...]]:
+        """The test images and the classes."""
+        return read_truth(self.folder.truth_file)
+
+    def matches(self, key: str) -> Matches:
+        def make() -> Matches:
+            detections = read_predictions(self.folder.run(key) / PREDICTIONS, *self.truth)
+            return match(detections, *self.truth, self.manifest.detections)
+
+        return self.kept(self.digests[key] + SUFFIXES[0], make, Matches.save, Matches.load)
+
+    def kept(self, name: str, make: Callable[[], T], save: Callable[[T, Path], None], load: Callable[[Path], T]) -> T:
+        path = self.root / name
+        self._used.add(path)
+        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
+            return load(path)
+        value = make()
+        with replacing(path) as partial:
+            save(value, partial)
+        return value
+
+    def prune(self) -> None:
+        """Remove what earlier runs left, and this one did not ask for."""
+        for path in (path for suffix in SUFFIXES for path in self.root.glob(f"[0-9a-f]*{suffix}")):
+            if path not in self._used:
+                path.unlink(missing_ok=True)
+
+    @staticmethod
+    def _required(path: Path) -> str:
+        if (found := file_digest(path)) is None:
+            raise InputError(f"{path}: the file is missing. Restore it, or run the study again into a new folder.")
+        return found
+
+
+class StoredEvidence(Evidence):
+    """Evidence that resamples a row once, and not once for each time that the tables are rewritten."""
+
+    def __init__(self, store: Derived, keys: Mapping[str, Sequence[str]], voc: VocMethod | None) -> None:
+        data = store.manifest.data
+        runs = {row: [store.matches(key) for key in row_keys] for row, row_keys in keys.items()}
+        super().__init__(runs, data.groups, {name: names for name, names in data.subsets.items() if names}, voc=voc)
+        common = digest(data.groups, data.subsets, self.voc, source_digest("statistics"), np.__version__)
+        self._store = store
+        self._digests = {row: digest(common, [store.digests[key] for key in keys[row]]) for row in keys}
+        self._loaded: dict[str, list[Resampled]] = {}
+
+    def _seeds(self, row: str, metric: Metric, subset: str | None) -> list[Resampled]:
+        name = digest(self._digests[row], metric, subset) + SUFFIXES[1]
+        if name not in self._loaded:
+            resample = super()._seeds
+            self._loaded[name] = self._store.kept(name, lambda: resample(row, metric, subset), _save, _load)
+        return self._loaded[name]
+
+
+def _save(seeds: list[Resampled], path: Path) -> None:
+    with path.open("wb") as file:
+        np.savez(file, seeds=[[seed.value, seed.support, *seed.draws] for seed in seeds])
+
+
+def _load(path: Path) -> list[Resampled]:
+    with path.open("rb") as file:
+        return [Resampled(float(seed[0]), seed[2:], int(seed[1])) for seed in np.load(file)["seeds"]]

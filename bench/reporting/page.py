@@ -1,0 +1,42 @@
+"""The figures' files and the page."""
+
+from shipbench.reporting import scenes
+from shipbench.reporting.conditions import source, warning
+from shipbench.reporting.findings import findings
+from shipbench.reporting.methods import methods
+from shipbench.reporting.plots import plots
+from shipbench.reporting.tables import Tables
+from shipbench.reports.figures.style import render
+from shipbench.reports.page import Illustration, Page, html
+
+
+def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
+    """The figures by their paths in the output folder, and the page."""
+    analysis = tables.analysis
+    results = analysis.results
+    pictures = [plot for plot in (scenes.detections(analysis), scenes.heatmaps(analysis)) if plot]
+    short = "\N{DAGGER} Short schedule." if any(map(results.is_short, results.finished())) else None
+    foot = " ".join(filter(None, [source(results), short]))
+
+    files, figures = {}, []
+    for plot in [*plots(analysis, tables.sheets), *pictures]:
+        pdf, png = render(plot, warning(results), foot)
+        files |= {f"figures/{plot.name}.pdf": pdf, f"figures/{plot.name}.png": png}
+        figures.append(Illustration(plot.name, plot.caption, png, plot.photograph))
+
+    absent = results.finished() and not pictures
+    page = Page(
+        title=results.study.title or results.study.name,
+        subtitle=[*([f"After: {results.study.paper}"] if results.study.paper else []), source(results)],
+        warning=warning(results),
+        findings=findings(analysis),
+        verdicts=tables.sheets.get("verdicts"),
+        tables=[sheet for name, sheet in tables.sheets.items() if name != "verdicts"],
+        figures=figures,
+        omissions=["Detections and Grad-CAM maps are not shown: the test images are not on this machine."]
+        if absent
+        else [],
+        audit=results.data.audit_summary,
+        methods=methods(analysis),
+    )
+    return files, html(page).encode()

@@ -1,0 +1,30 @@
+"""Build a study's whole report from its records."""
+
+from pathlib import Path
+
+from shipbench.records.folder import OutputFolder
+from shipbench.reporting.ledger import Ledger, stamp_of, writable
+
+PAGE = "report.html"
+
+
+def report(folder: str | Path, *, force: bool = True) -> Path:
+    """Write every table, the figures and `report.html` into a study's output folder, and return the page's path.
+
+    It needs neither torch, the weights nor the dataset. With `force=False`, a report that is up to date is left as it is.
+    """
+    output = OutputFolder(Path(folder).expanduser())
+    with writable(output.root):
+        if not force:
+            stamp = stamp_of(output, output.manifest())
+            if Ledger(output.root, "tables").is_current(stamp) and Ledger(output.root, "page").is_current(stamp):
+                return output.root / PAGE
+
+        from shipbench.reporting.page import page_files  # matplotlib takes most of a second to import
+        from shipbench.reporting.tables import write_tables
+
+        tables = write_tables(output.root)
+        figures, page = page_files(tables)
+        Ledger(output.root, "page").publish({**figures, PAGE: page}, tables.stamp)
+        tables.analysis.results.store.prune()
+    return output.root / PAGE
