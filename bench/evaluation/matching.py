@@ -81,7 +81,7 @@ def match(
 
 
 def _canonical_order(detections: Detections, samples: Sequence[Sample]) -> Ints:
-    """By class, falling score, image id (as pycocotools breaks ties), then box.
+    """By class, falling score, image id (as pycocotools breaks ties), falling area, then box.
 
     One integer sort does nearly all of it; a lexsort is far slower.
     """
@@ -92,7 +92,8 @@ def _canonical_order(detections: Detections, samples: Sequence[Sample]) -> Ints:
     keys = keys[order]
     repeats = np.flatnonzero(keys[1:] == keys[:-1])
     tied = np.union1d(repeats, repeats + 1)
-    order[tied] = order[tied][np.lexsort((*detections.boxes[order[tied]].T[::-1], keys[tied]))]
+    left, top, width, height = detections.boxes[order[tied]].T
+    order[tied] = order[tied][np.lexsort((height, width, top, left, -width * height, keys[tied]))]
     return order
 
 

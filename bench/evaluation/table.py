@@ -40,7 +40,7 @@ def outside(areas: Floats) -> Masks:
 
 @dataclass(frozen=True, eq=False)
 class Ranked:
-    """M detections in the canonical order: by class, falling score, image id, and then box."""
+    """M detections in the canonical order: by class, falling score, image id, falling area, and then box."""
 
     images: Ints
     labels: Ints

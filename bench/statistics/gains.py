@@ -1,10 +1,12 @@
 """Measure the gain that a claim on accuracy or on anchors is about."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from shipbench.records.run import RunRecord
 from shipbench.statistics.bootstrap import group_numbers
 from shipbench.statistics.evidence import Evidence
 from shipbench.statistics.intervals import Estimate, Noise
@@ -80,13 +82,17 @@ def _best(claim: BestClaim, standing: Standing, evidence: Evidence) -> Gain:
 
 
 def _transfer(claim: TransferClaim, standing: Standing, evidence: Evidence) -> Gain:
-    rows = {row.name: row for row in standing.manifest.study.rows}
-    baseline = rows[claim.baseline]
-    for row in rows.values():
-        twin = row is not baseline and (row.model, row.options) == (baseline.model, baseline.options)
-        if twin and any(record.start == "transfer" for record in standing.records(row.name)):
-            return _pair(claim, row.name, baseline.name, standing, evidence)
-    obstacle = f"No finished row trains {baseline.title} on another dataset first. That takes two datasets."
+    def networks(records: Iterable[RunRecord]) -> list[tuple[str, Mapping[str, object]]]:
+        return [(record.model.factory, record.model.options) for record in records if record.model]
+
+    own = networks(standing.records(claim.baseline))
+    for row in standing.manifest.study.rows:
+        transferred = networks(record for record in standing.records(row.name) if record.start == "transfer")
+        if row.name != claim.baseline and any(network in own for network in transferred):
+            return _pair(claim, row.name, claim.baseline, standing, evidence)
+    obstacle = standing.why_absent(claim.rows) or (
+        f"No finished row trains {standing.title(claim.baseline)} on another dataset first. That takes two datasets."
+    )
     return Gain(standing.scope(claim.rows), obstacle=obstacle)
 
 

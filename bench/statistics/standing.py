@@ -31,7 +31,7 @@ class Standing:
     timings_by_key: Mapping[str, Timing]
 
     def title(self, row: str) -> str:
-        return next((known.title for known in self.manifest.study.rows if known.name == row), row)
+        return next((known.title for known in self.manifest.study.rows if known.name == row and known.title), row)
 
     def records(self, row: str) -> list[RunRecord]:
         return [self.records_by_key[entry.key] for entry in self._done(row)]
@@ -59,7 +59,7 @@ class Standing:
                 return f"A seed of {title} has not finished."
             if any(entry.short for entry in entries):
                 return f"{title} had a short schedule."
-            if any(record.recipe is None for record in self.records(row)):
+            if any(record.start == "external" for record in self.records(row)):
                 return f"{title} was trained elsewhere, so its schedule and start are unknown."
         records = [record for row in rows for record in self.records(row)]
         if not starts_may_differ and len({record.start for record in records}) > 1:

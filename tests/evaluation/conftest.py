@@ -58,10 +58,11 @@ def run_pycocotools(detections, samples, classes, limit=100):
             sample.labels, sample.boxes, sample.areas, sample.crowd, sample.difficult, strict=True
         )
     ]
-    columns = (detections.images, -detections.scores, detections.boxes, detections.labels)
+    columns = (detections.images, -detections.scores, -detections.boxes[:, 2:].prod(axis=1), detections.boxes)
+    columns += (detections.labels,)
     results = [
         {"image_id": image, "category_id": label, "bbox": box, "score": -rank}
-        for image, rank, box, label in sorted(zip(*(column.tolist() for column in columns), strict=True))
+        for image, rank, _, box, label in sorted(zip(*(column.tolist() for column in columns), strict=True))
     ]
     with contextlib.redirect_stdout(io.StringIO()):
         truth = COCO()

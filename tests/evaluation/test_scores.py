@@ -7,7 +7,8 @@ from shipbench.datasets.dataset import Detections
 from shipbench.evaluation import overlaps
 from shipbench.evaluation.matching import Matches, detection_limit, match
 from shipbench.evaluation.metrics import ALL_METRICS, AP_METRICS
-from shipbench.evaluation.scores import score, weighted_scores
+from shipbench.evaluation.scores import score
+from shipbench.statistics.bootstrap import Bootstrap
 
 SHIP = [10, 10, 20, 20]
 
@@ -38,16 +39,17 @@ def test_per_class_ap_equals_pycocotools(scene, cocoeval):
     assert score(match(*case)).per_class == pytest.approx(dict(zip(case[2], expected, strict=True)), abs=1e-9)
 
 
-@pytest.mark.parametrize(("seed", "columns"), [(0, 3), (1, 3), (2, 130), (3, 130)])
-def test_weights_equal_pycocotools_on_an_explicitly_resampled_set(seed, columns, scene, oracle):
+@pytest.mark.parametrize(("seed", "resamples"), [(0, 100), (1, 100), (2, 200), (3, 200)])
+def test_the_bootstrap_equals_pycocotools_on_an_explicitly_resampled_set(seed, resamples, scene, oracle):
     detections, samples, classes = scene(seed, classes=1 + seed, ties=False)
-    weights = np.random.default_rng(seed).multinomial(12, [1 / 12] * 12, columns).T.astype(np.int32)
-    fast = weighted_scores(match(detections, samples, classes), weights, ALL_METRICS)
-    for column in range(3):
-        resampled = (*copied(detections, samples, np.repeat(np.arange(12), weights[:, column])), classes)
+    matches = match(detections, samples, classes)
+    bootstrap = Bootstrap(matches.names, {"001": 0, "004": 0}, resamples)
+    fast = bootstrap.resample(matches, ALL_METRICS)
+    for column, counts in enumerate(bootstrap.weights(np.arange(4)).T):
+        resampled = (*copied(detections, samples, np.repeat(np.arange(12), counts)), classes)
         rematched = score(match(*resampled), "all-point")
         expected = {metric: rematched[metric] for metric in ALL_METRICS} | oracle(*resampled)
-        found = {metric: None if np.isnan(values[column]) else values[column] for metric, values in fast.items()}
+        found = {metric: None if np.isnan(run.draws[column]) else run.draws[column] for metric, run in fast.items()}
         assert found == pytest.approx(expected, abs=1e-9)
 
 
