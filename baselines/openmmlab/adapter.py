@@ -53,13 +53,11 @@ class MMDetector(Detector):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         self.follow_schedule(batch.progress)
-        samples = _samples(batch.images)
-        for sample, boxes, labels in zip(samples, batch.boxes, batch.labels, strict=True):
-            sample.gt_instances = InstanceData(bboxes=boxes, labels=labels)
+        truth = _mmyolo_truth(batch) if hasattr(self.head, "head_module") else _mmdet_truth(batch)
         with self._reduced_layers(batch.images):
-            _, terms = self.network.parse_losses(self.network.loss(self.normalise(batch.images), samples))
+            _, terms = self.network.parse_losses(self.network.loss(self.normalise(batch.images), truth))
         owner = getattr(self.head, "loss_by_feat", self.head.loss).__qualname__.partition(".")[0]
-        images = len(samples) if owner in SUMMING_HEADS else 1
+        images = len(batch.images) if owner in SUMMING_HEADS else 1
         return {name: term / images for name, term in terms.items() if "loss" in name and name != "loss"}
 
     def follow_schedule(self, progress: float) -> None:
@@ -114,6 +112,22 @@ def _layers(head: nn.Module) -> Iterator[nn.Module]:
             yield from _layers(part)
         elif next(part.parameters(), None) is not None:
             yield part
+
+
+def _mmdet_truth(batch: Batch) -> list[Any]:
+    samples = _samples(batch.images)
+    for sample, boxes, labels in zip(samples, batch.boxes, batch.labels, strict=True):
+        sample.gt_instances = InstanceData(bboxes=boxes, labels=labels)
+    return samples
+
+
+def _mmyolo_truth(batch: Batch) -> dict[str, Any]:
+    """One row an object: its image, its class and its box."""
+    rows = [
+        torch.column_stack([torch.full_like(labels, image), labels, boxes])
+        for image, (boxes, labels) in enumerate(zip(batch.boxes, batch.labels, strict=True))
+    ]
+    return {"bboxes_labels": torch.cat(rows), "img_metas": [sample.metainfo for sample in _samples(batch.images)]}
 
 
 def _samples(images: Tensor) -> list[Any]:

@@ -45,25 +45,29 @@ def find_base(base: str, child: Path) -> Path:
     return path.resolve()
 
 
-def import_roots(config: Path) -> list[str]:
-    """Where a config's own modules are looked for: beside it, in the working folder, then as usual."""
-    return [str(config.parent), str(Path.cwd()), *sys.path]
+def own_folders(config: Path) -> list[str]:
+    """Where the user's modules may be without being installed: beside the config, and in the working folder."""
+    return [str(config.parent), str(Path.cwd())]
 
 
 def config_files(config: str) -> list[Path]:
-    """The config, all its bases, and the modules that their `custom_imports` name."""
+    """The config, all its bases, and the user's modules that they import or name in `custom_imports`."""
     files = [find_config(config)]
-    roots = import_roots(files[0])
+    own = own_folders(files[0])
     modules: list[Path] = []
     for file in files:  # grows as it is read
         try:
-            settings, inherited = _read(file, roots)
+            settings, imports, inherited = _read(file)
         except (SyntaxError, ValueError, yaml.YAMLError) as error:
-            raise ModelError(f"{file}: {error}. Correct the config; `_base_` must be plain text or a list.") from error
-        bases = [find_base(base, file) for base in _listed(settings.get("_base_"))]
-        files += [base for base in dict.fromkeys(bases + inherited) if base not in files]
+            raise ModelError(
+                f"{file}: {error}. Correct the config; `_base_` and `custom_imports` must be plain text or lists."
+            ) from error
+        bases = [find_base(base, file) for base in _listed(settings.get("_base_"))] + inherited
+        files += [base for base in dict.fromkeys(bases) if base not in files]
+        for name in imports:
+            modules += _module_files(name, own)
         for name in _listed((settings.get("custom_imports") or {}).get("imports")):
-            modules += _module_files(name, roots)
+            modules += _module_files(name, sys.path + own)
     return list(dict.fromkeys(files + modules))
 
 
@@ -78,28 +82,34 @@ def _listed(names: str | Sequence[str] | None) -> Sequence[str]:
     return [names] if isinstance(names, str) else names or []
 
 
-def _read(file: Path, roots: Sequence[str]) -> tuple[dict[str, Any], list[Path]]:
-    """A config's `_base_` and `custom_imports`, and the bases that it imports under `with read_base():`."""
+def _read(file: Path) -> tuple[dict[str, Any], list[str], list[Path]]:
+    """A config's `_base_` and `custom_imports`, the modules that it imports, and its bases under `read_base()`."""
     if file.suffix != ".py":
         settings = (json.loads if file.suffix == ".json" else yaml.safe_load)(file.read_bytes())
         if not isinstance(settings, dict):
             raise ValueError("this is not a config")
-        return settings, []
-    settings, inherited = {}, []
+        return settings, [], []
+    settings, imports = {}, []
+    inherited: list[Path] = []
     for node in ast.parse(file.read_bytes(), file).body:
         match node:
             case ast.Assign([ast.Name("custom_imports")], ast.Call(keywords=keywords)):
                 settings["custom_imports"] = {word.arg: ast.literal_eval(word.value) for word in keywords}
             case ast.Assign([ast.Name("_base_" | "custom_imports" as key)], value):
                 settings[key] = ast.literal_eval(value)
+            case ast.Import(names):
+                imports += [alias.name for alias in names]
+            case ast.ImportFrom(str(module)):
+                imports.append(module)
             case ast.With(body=body):
                 for line in body:
                     if isinstance(line, ast.ImportFrom) and line.module:
-                        inherited += _module_files(line.module, [file.parents[line.level - 1]] if line.level else roots)
-    return settings, inherited
+                        roots = [str(file.parents[line.level - 1])] if line.level else sys.path
+                        inherited += _module_files(line.module, roots)
+    return settings, imports, inherited
 
 
-def _module_files(name: str, roots: Sequence[str | Path]) -> Iterator[Path]:
+def _module_files(name: str, roots: Sequence[str]) -> Iterator[Path]:
     """A module's source, or all of a package's, found without importing it."""
     for root in roots:
         stem = Path(root).resolve().joinpath(*name.split("."))

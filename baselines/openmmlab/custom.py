@@ -59,9 +59,10 @@ def _detector(settings: Any, classes: int) -> MMDetector:
 
 def _smallest_input(detector: MMDetector) -> int:
     """The first of the trial sizes at which a loss and a prediction both run."""
+    detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     for size in TRIAL_SIZES:
         size += -size % detector.stride
-        images = torch.rand(2, 3, size, size)
+        images = torch.rand(2, 3, size, size).contiguous(memory_format=torch.channels_last)
         boxes = [torch.tensor([[16.0, 16.0, 80.0, 96.0]]) for _ in images]
         try:
             with torch.no_grad(), workarounds.quiet():

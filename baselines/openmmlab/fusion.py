@@ -19,6 +19,8 @@ def fuse_network(network: Any) -> None:
     for module in list(network.modules()):
         if hasattr(module, "switch_to_deploy"):
             module.switch_to_deploy()
+        if isinstance(module, ConvModule) and isinstance(getattr(module, "activate", None), nn.SiLU):
+            module.activate.inplace = True
     for module in list(network.modules()):
         for conv_name, norm_name in list(_neighbours(module)):
             conv, norm = getattr(module, conv_name, None), getattr(module, norm_name, None)

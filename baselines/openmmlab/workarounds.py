@@ -34,7 +34,7 @@ def missing_op(name: str) -> ModelError:
     """The refusal of a compiled op that torchvision cannot supply."""
     return ModelError(
         f"This model needs mmcv's compiled op `{name}`, which mmcv-lite lacks. Choose a config without it, or "
-        "build the full mmcv for your PyTorch: `pip uninstall mmcv-lite && pip install --no-build-isolation mmcv==2.0.1`."
+        "replace mmcv-lite with an mmcv 2.0 that is compiled for your PyTorch."
     )
 
 
@@ -157,14 +157,29 @@ def initialise(network: Any) -> None:
         network.init_weights()
 
 
+class QuickSiLU(nn.SiLU):
+    """mmcv's Swish is two kernels, and SiLU in place copies its input for the gradient. This does neither."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        output = super().forward(input)
+        if output.requires_grad and output.is_cpu:
+            output.register_hook(_packed)
+        return output
+
+
+def _packed(grad: Tensor) -> Tensor:
+    """A concatenation hands back a slice of its channels, on which the CPU's kernel does not vectorise."""
+    return grad.contiguous(memory_format=torch.channels_last) if grad.dim() == 4 and grad.stride(1) == 1 else grad
+
+
 def mend(network: nn.Module) -> None:
     """Repair a built network. Its state dict and the function that it computes stay the same."""
     from mmcv.cnn import ConvModule, Swish
     from mmdet.models import CenterNetHead, SSDHead
 
     for module in list(network.modules()):
-        if isinstance(module, ConvModule) and isinstance(getattr(module, "activate", None), Swish):
-            module.activate = nn.SiLU(inplace=True)  # one kernel, where Swish has two
+        if isinstance(module, ConvModule) and isinstance(getattr(module, "activate", None), Swish | nn.SiLU):
+            module.activate = QuickSiLU()
         if isinstance(module, SSDHead):
             module.loss_cls = None  # its `predict` reads this attribute, which it never sets
         if isinstance(module, CenterNetHead):

@@ -7,4 +7,6 @@ from shipbench.baselines.spec import Task
 
 def nano(task: Task) -> MMDetector:
     network = stock_network("mmyolo::yolov6/yolov6_n_syncbn_fast_8xb32-400e_coco.py", task.classes)
-    return MMDetector(network, new_layers=("bbox_head.head_module.cls_preds.*",))
+    detector = MMDetector(network, new_layers=("bbox_head.head_module.cls_preds.*",))
+    detector.min_size = 96  # its first assigner takes nine cells from every level
+    return detector

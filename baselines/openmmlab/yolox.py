@@ -1,14 +1,20 @@
 """YOLOX (Ge et al., 2021), from MMDetection."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from shipbench.baselines.detector import Batch, Boxes, Limits
+from shipbench.baselines.openmmlab import simota
 from shipbench.baselines.openmmlab.adapter import MMDetector
 from shipbench.baselines.openmmlab.networks import stock_network
 from shipbench.baselines.spec import Task
+from shipbench.baselines.suppression import suppress
+
+BATCHED_LIMIT = 10**8  # objects times an image's pixels; past it, assigning image by image needs less memory
 
 
 class YOLOX(MMDetector):
@@ -17,17 +23,61 @@ class YOLOX(MMDetector):
     def __init__(self, config: str, task: Task) -> None:
         super().__init__(stock_network(config, task.classes), new_layers=("bbox_head.multi_level_conv_cls.*",))
 
-    def maps(self, images: Tensor) -> Any:
-        """Class logits, box offsets and objectness logits, each a list of [N, C, H, W] by level."""
-        return self.run(self.network._forward, self.normalise(images))
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        """The head's own terms, on the same cells as its `loss_by_feat`, without its loop over images."""
+        truths, labels = torch.cat(batch.boxes), torch.cat(batch.labels)
+        if len(truths) * batch.images.shape[2:].numel() > BATCHED_LIMIT:
+            return super().loss(batch)
+        head = self.head
+        self.follow_schedule(batch.progress)
+        priors, classes, offsets, objects = self._cells(batch.images)
+        boxes = head._bbox_decode(priors, offsets)
+        images = torch.repeat_interleave(labels.new_tensor([len(each) for each in batch.labels]))
+        # A diverged network must end as a loss that is not finite, not as an error inside the assigner.
+        scores = (classes.detach().sigmoid() * objects.detach().sigmoid()).sqrt().nan_to_num()
+        places, owners, ious = simota.assign(head.assigner, priors, boxes, scores, truths, labels, images)
+
+        found = torch.zeros_like(objects).view(-1, 1).index_fill_(0, places, 1)
+        quality = nn.functional.one_hot(labels[owners], head.num_classes) * ious[:, None]
+        terms = {
+            "loss_cls": head.loss_cls(classes.flatten(0, 1)[places], quality),
+            "loss_bbox": head.loss_bbox(boxes.flatten(0, 1)[places], truths[owners]),
+            "loss_obj": head.loss_obj(objects.flatten(0, 1), found),
+        }
+        if head.use_l1:
+            targets = head._get_l1_target(
+                truths.new_zeros(len(places), 4), truths[owners], priors[places % len(priors)]
+            )
+            terms["loss_l1"] = head.loss_l1(offsets.flatten(0, 1)[places], targets)
+        return {name: term / max(len(places), 1) for name, term in terms.items()}
+
+    @torch.no_grad()
+    def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:
+        priors, classes, offsets, objects = self._cells(images)
+        best, labels = classes.sigmoid().max(dim=2, keepdim=True)
+        scores = torch.zeros_like(classes).scatter_(2, labels, best * objects.sigmoid())
+
+        def decode(image: int, places: Tensor) -> Any:
+            return self.head._bbox_decode(priors[places], offsets[image, places])
+
+        return [suppress(scores[image], partial(decode, image), limits) for image in range(len(images))]
 
     def heat_layers(self) -> Sequence[nn.Module]:
         return tuple(self.network.neck.out_convs)
 
     def confidence(self, images: Tensor) -> Tensor:
-        classes, _, objects = self.maps(images)
-        levels = [c.amax(1).sigmoid() * o[:, 0].sigmoid() for c, o in zip(classes, objects, strict=True)]
-        return torch.cat([level.flatten(1) for level in levels], dim=1)
+        _, classes, _, objects = self._cells(images)
+        return classes.amax(dim=2).sigmoid() * objects[..., 0].sigmoid()
+
+    def _cells(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Priors [P, 4], class logits [N, P, C], box offsets [N, P, 4] and objectness logits [N, P, 1]."""
+        maps = self.run(self.network._forward, self.normalise(images))
+        sizes = [level.shape[2:] for level in maps[0]]
+        priors = self.head.prior_generator.grid_priors(sizes, device=images.device, with_stride=True)
+        classes, offsets, objects = (
+            torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1) for levels in maps
+        )
+        return torch.cat(priors), classes, offsets, objects
 
 
 def tiny(task: Task) -> YOLOX:

@@ -12,7 +12,8 @@ def conv_unit(inputs: int, outputs: int, kernel: tuple[int, int] = (1, 1), dilat
     """Convolution, BatchNorm and SiLU, set up and initialised as YOLOX's own. The map keeps its size."""
     padding = tuple(dilation * (side // 2) for side in kernel)
     norm = {"type": "BN", "momentum": 0.03, "eps": 0.001}
-    unit = ConvModule(inputs, outputs, kernel, 1, padding, dilation, norm_cfg=norm, act_cfg={"type": "SiLU"})
+    unit = ConvModule(inputs, outputs, kernel, 1, padding, dilation, norm_cfg=norm)
+    unit.activate = workarounds.QuickSiLU()
     unit.conv.reset_parameters()
     layer: nn.Module = unit
     return layer

@@ -22,12 +22,8 @@ ATTENTION: dict[str | None, Callable[[int], nn.Module]] = {
 }
 
 
-def build(
-    task: Task, attention: str | None = "lca", awf: bool = True, mga: bool = True, **unknown: object
-) -> yolox.YOLOX:
+def build(task: Task, attention: str | None = "lca", awf: bool = True, mga: bool = True) -> yolox.YOLOX:
     """YOLOX-tiny with the chosen modules. From one seed, the layers that they share start from the same weights."""
-    if unknown:
-        raise ModelError(f"afmsffnet has no option {next(iter(unknown))!r}. Its options are attention, awf and mga.")
     if attention not in list(ATTENTION):
         raise ModelError(f"afmsffnet: attention is {attention!r}. Choose lca, se, eca, cbam, or null for none.")
     for name, switch in {"awf": awf, "mga": mga}.items():
