@@ -69,7 +69,8 @@ class MMDetector(Detector):
 
     @torch.no_grad()
     def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:
-        settings = limited(self.head.test_cfg, limits, getattr(self.network, "num_queries", 0))
+        cells = images.shape[2:].numel() // 16 if "topk" in self.head.test_cfg else 0  # CenterNet's, at stride 4
+        settings = limited(self.head.test_cfg, limits, getattr(self.network, "num_queries", cells))
         with self._reduced_layers(images), patch.object(self.head, "test_cfg", settings):
             samples = self.network.predict(self.normalise(images), _samples(images), rescale=False)
         return [final_boxes(sample.pred_instances, limits, suppressed="nms" in settings) for sample in samples]

@@ -1,5 +1,6 @@
 """The user's own MMDetection or MMYOLO config as a row."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from shipbench.baselines.detector import Batch, Limits
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.openmmlab import workarounds
 from shipbench.baselines.openmmlab.adapter import MMDetector
+from shipbench.baselines.openmmlab.configs import find_config, own_folders
 from shipbench.baselines.openmmlab.networks import build_network, read_config
 from shipbench.baselines.spec import Task
 
@@ -21,6 +23,7 @@ def build(task: Task, config: str, overrides: Mapping[str, Any] | None = None) -
     A twin with one more class is tried out first. It shows which layers depend on the classes, and refuses a config
     that cannot train or predict here.
     """
+    sys.path += [folder for folder in own_folders(find_config(config)) if folder not in sys.path]
     try:
         settings = read_config(config, overrides or {})
         if "model" not in settings:

@@ -11,18 +11,17 @@ from shipbench.baselines.detector import Boxes, Limits
 from shipbench.baselines.suppression import suppress
 
 
-def limited(stock: Any, limits: Limits, queries: int) -> Any:
-    """A copy of a head's `test_cfg` under `limits`. `queries` is the number of boxes that a DETR can give."""
+def limited(stock: Any, limits: Limits, most: int) -> Any:
+    """A copy of a head's `test_cfg` under `limits`. `most` is how many boxes a head with no NMS can give."""
     settings = stock.copy()
     if "nms" in stock:
         settings.update(score_thr=limits.score, conf_thr=limits.score, max_per_img=limits.detections)
         # No cap before NMS: YOLOv3 applies its cap by class score alone, which with one class drops boxes at random.
         settings.nms_pre = sys.maxsize
         settings.nms = {"type": _shared_nms, "limits": limits, "split_thr": sys.maxsize}
-    elif "topk" in stock:
-        settings.topk = max(stock.topk, limits.detections)
-    elif "max_per_img" in stock:
-        settings.max_per_img = max(stock.max_per_img, min(queries, limits.detections))
+    else:
+        for key in {"topk", "max_per_img"}.intersection(stock):
+            settings[key] = max(stock[key], min(most, limits.detections))
     return settings
 
 

@@ -1,14 +1,12 @@
 """From a config to the library's own network, with fresh weights that all learn."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
-from unittest.mock import patch
 
 from torch import nn
 
 from shipbench.baselines.openmmlab import workarounds
-from shipbench.baselines.openmmlab.configs import find_config, import_roots
+from shipbench.baselines.openmmlab.configs import find_config
 
 with workarounds.quiet():
     from mmengine import DefaultScope
@@ -27,9 +25,7 @@ def stock_network(config: str, classes: int, overrides: Mapping[str, Any] | None
 
 def read_config(config: str, overrides: Mapping[str, Any]) -> Any:
     """A config, by path or shipped name. `overrides` has dotted keys, like the libraries' `--cfg-options`."""
-    path = find_config(config)
-    with patch.object(sys, "path", import_roots(path)):
-        settings = workarounds.load_config(path)
+    settings = workarounds.load_config(find_config(config))
     settings.merge_from_dict(dict(overrides))
     return settings
 
@@ -69,5 +65,5 @@ def _adapt(section: dict[str, Any], classes: int) -> None:
     section.update({key: value for key, value in ours.items() if key in section})
     if any("checkpoint" in step for step in _sections(section.get("init_cfg"))):
         section["init_cfg"] = None
-    if section.get("type") in ("SyncBN", "MMSyncBN"):
+    if str(section.get("type")).endswith(("SyncBN", "SyncBatchNorm")):
         section["type"] = "BN"  # a run has one device
