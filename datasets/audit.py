@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 
 from shipbench.datasets.copies.finding import find_copies
-from shipbench.datasets.copies.links import Copies, Link
+from shipbench.datasets.copies.links import WHOLE, Copies, Link
 from shipbench.datasets.dataset import OBJECT_FIELDS, Dataset, Problem, Sample
 
 SMALL, LARGE = 32**2, 96**2  # COCO's size ranges
 PAIRS_PER_LINK = 10_000  # so that thousands of identical tiles do not list millions of pairs
-LINES_PER_TOPIC = 200
 BLIND_SPOTS = (
     "mirrored or rotated copies",
     "crops that were also resized",
-    "images that share less than about half of their area",
-    "the same place or object imaged at another time",
+    "images that share less than half of their area",
+    "changed copies of a nearly blank image",
+    "shifted copies under 92 pixels wide or high",
+    "the same place imaged at another time or polarisation",
     "labels that are well formed but wrong or missing",
 )
 
@@ -66,7 +67,7 @@ class Audit:
     pairs: tuple[Pair, ...]
     test_split: str | None  # "test", or "val" where there is none
     searched: int  # images that were on disk, and searched for copies
-    largest_group: int
+    groups: tuple[tuple[str, ...], ...]  # of two or more images that copies chain together; the largest first
 
     @property
     def leaks(self) -> tuple[Pair, ...]:
@@ -75,9 +76,9 @@ class Audit:
 
     @property
     def crossing(self) -> tuple[Pair, ...]:
-        """The pairs that span two splits, leaks first."""
-        leaks = self.leaks
-        return leaks + tuple(sorted({pair for pair in self.pairs if pair.first_split != pair.second_split} - {*leaks}))
+        """The pairs that span two splits, the closest first."""
+        pairs = (pair for pair in self.pairs if pair.first_split != pair.second_split)
+        return tuple(sorted(pairs, key=lambda pair: (pair.kind != "identical", -pair.overlap)))
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -91,8 +92,8 @@ class Audit:
             "subsets": dict(self.subsets),
             "test_split": self.test_split,
             "leaks": [[pair.first, pair.second] for pair in self.leaks],
-            "copies": [dict(vars(pair)) for pair in self.pairs],
-            "largest_group": self.largest_group,
+            "copies": [dict(vars(pair)) for pair in self.crossing],
+            "groups": [list(group) for group in self.groups],
             "problems": [dict(vars(problem)) for problem in self.problems],
             "cannot_see": list(BLIND_SPOTS),
         }
@@ -105,10 +106,12 @@ class Audit:
             sentences.append("No image is on disk, so copies could not be searched for.")
         elif leaks := self.leaks:
             leaked = {pair.first for pair in leaks}
+            whole = {pair.first for pair in leaks if pair.overlap >= WHOLE}
             identical = {pair.first for pair in leaks if pair.kind == "identical"}
             sentences.append(
-                f"Leak: {_some(len(leaked), f'{self.test_split} image')} ({len(identical):,} byte for byte) can be "
-                f"found in {_some(len({pair.second for pair in leaks}), 'training image')}, which the default split drops."
+                f"Leak: {len(leaked):,} of {self.splits[leaks[0].first_split].images:,} {self.test_split} images share "
+                f"half their area or more with a training image; {len(whole):,} share {WHOLE:.0%} or more, and "
+                f"{len(identical):,} have the same bytes. The default split trains on no such copy."
             )
         elif self.test_split and "train" in self.splits:
             sentences.append(f"No {self.test_split} image was found among the training images.")
@@ -148,13 +151,17 @@ class Audit:
             + (f", {pair.overlap:.0%} in common" if pair.overlap < 1 else "")
             for pair in self.crossing
         ]
-        return "\n".join([*lines, *_topic(f"Copies across splits ({len(crossing):,})", crossing), "", *findings])
+        lines += _topic(f"Copies across splits ({len(crossing):,})", crossing, most=30)
+        groups = [f"{len(group)} images: {', '.join(group[:6])}{', ...' * (len(group) > 6)}" for group in self.groups]
+        lines += _topic(f"Groups of copies, within and across splits ({len(groups):,})", groups, most=10)
+        return "\n".join([*lines, "", *findings])
 
 
 def audit(dataset: Dataset) -> Audit:
     """Count, check and search a dataset. Every image is decoded the first time; later the cache answers."""
     samples = dataset.samples
     copies = find_copies(samples)
+    groups = copies.groups([sample.name for sample in samples])
     damaged = [
         Problem("damaged image", Path(file).as_posix().removeprefix(f"{dataset.root}/"), "does not decode", True)
         for file in copies.unreadable.values()
@@ -169,12 +176,12 @@ def audit(dataset: Dataset) -> Audit:
         pairs=tuple(sorted(_pairs(dataset, copies))),
         test_split=next((name for name in ("test", "val") if name in dataset.splits), None),
         searched=len(copies.digests),
-        largest_group=max(map(len, copies.groups([sample.name for sample in samples]))),
+        groups=tuple(sorted((tuple(sorted(group)) for group in groups if len(group) > 1), key=len, reverse=True)),
     )
 
 
 def draw_leaks(audit: Audit, dataset: Dataset, folder: Path) -> list[Path]:
-    """Write a picture of each pair that spans two splits: the two images side by side, with their boxes."""
+    """Write a picture of each pair that spans two splits, closest first: the two images, with their boxes."""
     from shipbench.datasets.leak_pictures import draw_pairs
 
     return draw_pairs(audit.crossing, dataset, folder)
@@ -222,10 +229,6 @@ def _few(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[str, str]
     return chain(product(ours, theirs[:1]), product(ours[:1], theirs[1:]))
 
 
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def _topic(title: str, entries: Sequence[str]) -> list[str]:
-    rest = [f"... and {len(entries) - LINES_PER_TOPIC:,} more, which --json lists"] * (len(entries) > LINES_PER_TOPIC)
-    return ["", f"{title}:", *(f"  {entry}" for entry in (*entries[:LINES_PER_TOPIC], *rest))] if entries else []
+def _topic(title: str, entries: Sequence[str], most: int = 200) -> list[str]:
+    rest = [f"... and {len(entries) - most:,} more, which --json lists"] if len(entries) > most else []
+    return ["", f"{title}:", *(f"  {entry}" for entry in (*entries[:most], *rest))] if entries else []

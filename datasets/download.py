@@ -6,6 +6,7 @@ import re
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -80,7 +81,7 @@ def remedy(name: str) -> str:
 
 
 def fetch(name: str) -> Path:
-    """A known dataset's folder, downloaded into the cache unless it is on this machine. It appears whole or not at all."""
+    """A known dataset's folder. One that is not on this machine is downloaded into the cache, whole or not at all."""
     from filelock import FileLock
 
     if name == "simulated":
@@ -101,7 +102,7 @@ def fetch(name: str) -> Path:
         with FileLock(target.with_name(f".{name}.lock")):
             if not target.exists():
                 _install(SOURCES[name], target)
-    except (OSError, ValueError, zipfile.BadZipFile) as error:  # requests' errors are OSErrors
+    except (OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:  # requests' errors are OSErrors
         raise MissingDataset(f"{name} could not be fetched: {_reason(error)}. {remedy(name)}") from error
     return target
 

@@ -14,6 +14,9 @@ from shipbench.datasets.errors import InputError
 from shipbench.datasets.files import IMAGE_SUFFIXES, is_image, read_bytes, walk
 from shipbench.datasets.headers import read_header
 
+# OpenCV prints a warning for every GeoTIFF tag, and its errors are reported here with the file's name.
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
 
 def read_image(path: Path) -> Pixels:
     """[H, W, 3] RGB, upright by its EXIF orientation, in 8 bits. Transparency is ignored."""

@@ -21,18 +21,16 @@ def join_images(keys: set[Key], samples: Sequence[Sample], ignore: Sequence[Samp
     One rule serves the whole file, so that an id is never read as a stem here and as an id there. It is the first of
     these that finds every key: the labels' COCO ids, names or file stems, the numbers that stems spell.
     """
+    scored = {sample.name for sample in samples}
+    others = [sample for sample in ignore if sample.name not in scored]
     attempts = []
     for rule in (_by_name,) if named else (_by_id, _by_name, _by_number):
         found = rule(keys, samples)
-        if rest := {key for key, index in found.items() if index == UNKNOWN}:
-            scored = {sample.name for sample in samples}
-            others = rule(rest, [sample for sample in ignore if sample.name not in scored], unique=False)
-            found |= {key: len(samples) for key, index in others.items() if index != UNKNOWN}
+        rest = {key for key, index in found.items() if index == UNKNOWN}
+        if rest and others:
+            found |= {key: len(samples) for key, index in rule(rest, others, False).items() if index != UNKNOWN}
         if UNKNOWN not in found.values():
-            attempts = [found]
-            if len(samples) not in found.values() or any(index < len(samples) for index in found.values()):
-                return found
-            break
+            return found
         attempts.append(found)
     return min(attempts, key=lambda found: list(found.values()).count(UNKNOWN))
 

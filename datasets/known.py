@@ -12,11 +12,12 @@ from shipbench.datasets.dataset import Dataset
 
 SIMULATED_MARK = "SIMULATED"  # a file that the simulator leaves beside what it writes
 
-# Of `labels_digest`. Edited labels match neither.
+# Of `labels_digest`. Edited labels, and the rotated and COCO forms, match neither.
 SSDD_LABEL_SETS = {
     "407d89c7a4461d26e7ed254f1b1a7aa22760829b36867544846126a76a02a13f": "official",
     "9ee72693f89d052ab7e4968c7c7f656478e4333e2f0455f41dd423f792828e3d": "old",
 }
+SSDD_FIRST_SIZE = (416, 323)
 SSDD_NAMES = [f"{number:06d}" for number in range(1, 1161)]
 
 
@@ -51,7 +52,7 @@ def locate(name: str) -> Path | None:
 
 
 def labels_digest(dataset: Dataset) -> str:
-    """Hashes each image's name and boxes, whatever their file format and their order in it."""
+    """Hashes the boxes of each image, whatever their file format and their order in it."""
     samples = dataset.samples
     owners = np.repeat(np.arange(len(samples)), [len(sample.labels) for sample in samples])
     columns = [
@@ -63,9 +64,11 @@ def labels_digest(dataset: Dataset) -> str:
 
 def identify(dataset: Dataset) -> Dataset:
     """The dataset under its known name and label set, where its content shows them."""
-    if dataset.root and _is_simulated(dataset.root):
+    if _is_simulated(dataset):
         return replace(dataset, label_set="simulated", simulated=True)
-    if dataset.classes == ("ship",) and [sample.name for sample in dataset.samples] == SSDD_NAMES:
+    samples = dataset.samples
+    is_ships = dataset.classes in (("ship",), ("0",)) and (samples[0].width, samples[0].height) == SSDD_FIRST_SIZE
+    if is_ships and [sample.name for sample in samples] == SSDD_NAMES:
         return _as_ssdd(dataset)
     for name, known in KNOWN.items():
         if name not in ("ssdd", "ssdd-old-labels") and dataset.name.lower() in folder_names(name, known):
@@ -88,11 +91,12 @@ def _as_ssdd(dataset: Dataset) -> Dataset:
     if "all" in splits:
         test = tuple(sample for sample in splits["all"] if sample.name[-1] in "19")
         splits = {"train": tuple(sample for sample in splits["all"] if sample.name[-1] not in "19"), "test": test}
-    label_set = SSDD_LABEL_SETS.get(labels_digest(dataset), "edited")
-    return replace(dataset, name="ssdd", label_set=label_set, splits=splits)
+    label_set = SSDD_LABEL_SETS.get(labels_digest(dataset), "other")
+    return replace(dataset, name="ssdd", classes=("ship",), label_set=label_set, splits=splits)
 
 
-def _is_simulated(root: Path) -> bool:
-    marks = [folder / SIMULATED_MARK for folder in (root, *root.parents[:2])]
-    # On a file system that ignores case, the name also finds a folder called `simulated`.
-    return any(mark.is_file() for mark in marks)
+def _is_simulated(dataset: Dataset) -> bool:
+    """The mark lies at the root, or beside or just above the images: a label file elsewhere may point at those."""
+    images = [part[0].path.parent for part in dataset.splits.values() if part[0].path]
+    folders = {up for folder in (dataset.root, *images) if folder for up in (folder, folder.parent)}
+    return any((folder / SIMULATED_MARK).is_file() for folder in folders)

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
+from shipbench.datasets.cache import write_whole
 from shipbench.datasets.dataset import Dataset, Pixels, Sample, corners
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.images import read_image
@@ -15,25 +18,27 @@ from shipbench.datasets.images import read_image
 if TYPE_CHECKING:
     from shipbench.datasets.audit import Pair
 
-HEIGHT, WIDEST, CAPTION = 384, 768, 28
+HEIGHT, WIDEST, CAPTION = 320, 640, 28
 
 
 def draw_pairs(pairs: Sequence["Pair"], dataset: Dataset, folder: Path) -> list[Path]:
     if dataset.root and dataset.root.is_dir() and folder.resolve().is_relative_to(dataset.root.resolve()):
         raise InputError(f"{folder}: lies inside the dataset, which is never written to. Give another folder.")
     samples = {sample.name: sample for sample in dataset.samples}
-    written = []
-    for number, pair in enumerate(pairs, 1):
+
+    def draw(number: int, pair: "Pair") -> Path:
         left = _panel(samples[pair.first], f"{pair.first_split} {pair.first}")
-        right = _panel(samples[pair.second], f"{pair.second_split} {pair.second}: {pair.kind}")
+        right = _panel(samples[pair.second], f"{pair.second_split} {pair.second}: {pair.kind}, {pair.overlap:.0%}")
         names = "--".join(re.sub(r"[^\w.-]", "_", name)[:30] for name in (pair.first, pair.second))
-        written.append(folder / f"{number:03d}-{names}.jpg")
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            written[-1].write_bytes(cv2.imencode(".jpg", np.hstack([left, right]))[1].tobytes())
-        except OSError as error:
-            raise InputError(f"{folder}: {error.strerror}. Give a folder that can be written.") from error
-    return written
+        path = folder / f"{number:04d}-{names}.jpg"
+        write_whole(path, cv2.imencode(".jpg", np.hstack([left, right]), (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes())
+        return path
+
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            return list(pool.map(draw, count(1), pairs))
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. Give a folder that can be written.") from error
 
 
 def _panel(sample: Sample, caption: str) -> Pixels:
@@ -42,7 +47,10 @@ def _panel(sample: Sample, caption: str) -> Pixels:
     width, height = max(round(sample.width * scale), 1), max(round(sample.height * scale), 1)
     panel = np.full((CAPTION + HEIGHT, max(width, HEIGHT) + 8, 3), 255, np.uint8)
     if sample.path:
-        picture = cv2.resize(read_image(sample.path)[..., ::-1], (width, height), interpolation=cv2.INTER_AREA)
+        method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
+        picture = cv2.cvtColor(
+            cv2.resize(read_image(sample.path), (width, height), interpolation=method), cv2.COLOR_RGB2BGR
+        )
         for left, top, right, bottom in (corners(sample.boxes) * scale).clip(-1, WIDEST).astype(int).tolist():
             cv2.rectangle(picture, (left, top), (right, bottom), (0, 200, 255))
         panel[CAPTION : CAPTION + height, :width] = picture

@@ -72,10 +72,12 @@ def read_predictions(
             fault = fault.format(repr(keys[first])) if keys else fault
             raise InputError(f"{place}: {fault} ({int(faulty.sum()):,} of {len(faulty):,} detections). {remedy}.")
 
+    def warn(message: str) -> None:
+        warnings.warn(f"{path}: {message}.", InputWarning, stacklevel=3)
+
     refuse(~np.isfinite(rows.scores), "no score, or a score that is NaN or infinite", "Give each a finite score")
     is_finite = (np.abs(rows.boxes) < limits.COORDINATE).all(axis=1)
     refuse(~is_finite, "no bbox, or one that is NaN or infinite", "Give each a bbox of four numbers")
-    refuse((rows.boxes[:, 2:] < 0).any(axis=1), "a negative width or height", "Write left, top, width, height")
     images = _spread(rows.images, join_images(set(rows.images), samples, ignore, rows.images_named))
     unknown = "the image {} is not one of the images being scored"
     refuse(images < 0, unknown, "Check the dataset and the split, or name images by their file's stem", rows.images)
@@ -84,9 +86,13 @@ def read_predictions(
     refuse(labels < 0, unknown, f"Its {len(classes)} classes begin {', '.join(classes[:5])}", rows.classes)
     kept = images < len(samples)
     if not len(kept):
-        warnings.warn(f"{path}: holds no detections, so AP is 0.", InputWarning, stacklevel=2)
+        warn("holds no detections, so AP is 0")
     elif not kept.any():
         refuse(~kept, "the image {} is in another part of the dataset", "Choose that split", rows.images)
+    elif not kept.all():
+        warn(f"{(~kept).sum():,} of {len(kept):,} detections are on other images of the dataset, and are left out")
+    if inverted := int((rows.boxes[:, 2:] < 0).any(axis=1).sum()):
+        warn(f"{inverted:,} of {len(kept):,} boxes have a negative width or height, and can match nothing")
     images, boxes = images[kept], rows.boxes[kept]
     if rows.places:
         boxes = np.round(boxes * np.array([(sample.width, sample.height) * 2 for sample in samples])[images], 9)
@@ -122,7 +128,7 @@ def _read_yolo(folder: Path) -> Rows:
     """Rows of `class x y width height score`, as Ultralytics writes them with `save_txt` and `save_conf`."""
     found = walk(folder)
     files = label_files(found, set())
-    if found and not files:
+    if not files and any(file.suffix.lower() != ".txt" for file in found):
         raise InputError(f"{folder}: holds no YOLO .txt files. Give a folder of them, or a COCO results file.")
     images: list[Key] = []
     classes: list[Key] = []

@@ -15,6 +15,7 @@ from shipbench.datasets.copies.finding import find_copies, number_groups
 from shipbench.datasets.copies.links import Copies
 from shipbench.datasets.dataset import OBJECT_FIELDS, Dataset, Sample, Split
 from shipbench.datasets.errors import InputError, InputWarning, and_more
+from shipbench.datasets.formats.layout import PART_WORDS
 from shipbench.datasets.split_file import export_split, read_split_file
 
 __all__ = ["export_split", "make_split", "select"]
@@ -65,7 +66,8 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0) -> Spli
 def select(dataset: Dataset, part: str = "test") -> tuple[Sample, ...]:
     """The images to score: "train", "val", "test", "all", or a subset such as "inshore" or "train_inshore"."""
     _warn_of_losses(dataset)
-    base, _, subset = ("test", "", part) if part in dataset.subsets else part.replace("valid", "val", 1).partition("_")
+    written, _, subset = ("test", "", part) if part in dataset.subsets else part.partition("_")
+    base = PART_WORDS.get(written.lower(), written)
     if base not in ("train", "val", "test", "all") or (subset and subset not in dataset.subsets):
         choices = ", ".join(("train", "val", "test", "all", *dataset.subsets))
         raise InputError(f"{dataset.name} has no split or subset {part!r}. Choose from {choices}.")
@@ -117,8 +119,8 @@ def _separated(dataset: Dataset, policy: str, seed: int, copies: Copies) -> tupl
     val -= set_aside
     if not val:
         val, margin = _carve(train, val_share, f"val {seed}", copies)
-        train, set_aside = train - val - margin, (set_aside - train) | margin
-    return (train, val, test), dropped - test, set_aside
+        train, set_aside = train - val - margin, set_aside | margin
+    return (train, val, test), dropped - test, set_aside - train - val
 
 
 def _shares(ratio: str) -> tuple[Fraction, Fraction, Fraction]:

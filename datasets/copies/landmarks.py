@@ -50,6 +50,8 @@ def find_landmarks(grey: Pixels) -> Landmarks:
     codes = pack(around > 0)
     brighter, darker = distance(codes, np.uint64(0)), distance(pack(around < 0), np.uint64(0))
     textured = (brighter >= 32) & (darker >= 32) & (brighter + darker >= 104)
+    for neighbour in (1, GRID):  # stripes and ramps repeat, so they fit at any shift
+        textured &= distance(codes, codes[np.arange(-neighbour, len(codes) - neighbour)]) > CANDIDATE_BITS // 2
     return Landmarks(size, np.stack([xs, ys], axis=1).astype(np.int32), codes, textured)
 
 

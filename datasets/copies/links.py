@@ -20,7 +20,7 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Copies:
-    """What the search found. Files with the same bytes are one node, so a thousand blank tiles cost no more than one."""
+    """What the search found. Files with the same bytes are one node, so many blank tiles cost no more than one."""
 
     digests: Mapping[str, str]  # image name -> content, for the images on disk
     links: Sequence[Link]

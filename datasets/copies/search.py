@@ -31,7 +31,7 @@ def search(contents: Mapping[str, Path]) -> tuple[list[Link], list[str]]:
         return [], damaged
     digests = list(readable)
     landmarks, thumbnails = zip(*readable.values(), strict=True)
-    found = {pair: ("copy", 1.0) for pair in resized(thumbnails)}
+    found = dict.fromkeys(resized(thumbnails), ("copy", 1.0))
     for first, second, overlap in sorted(overlapping(landmarks), key=lambda entry: entry[2]):
         is_copy = overlap == 1 and np.array_equal(landmarks[first].size, landmarks[second].size)
         found[first, second] = (

@@ -14,19 +14,19 @@ SHADES = 256  # steps in one grey level: calm sea varies by less than a level on
 FAINTEST = SHADES // 8
 CANDIDATE_BITS = 84  # of 256
 LEAST_CORRELATION = 0.6  # unrelated pictures that share a frame or a banner reach 0.4
-LEAST_DETAIL = 200  # cells, of 1,024
+LEAST_DETAIL = 360  # cells, of 1,024
 BATCH = 4096
 
 Thumbnail = NDArray[np.int8]  # [1024 + 256]: each cell against its neighbours, at 32 x 32 and then at 16 x 16
 
 
 def make_thumbnail(grey: Pixels) -> Thumbnail:
-    """Detail is clipped at its upper quartile, so that one bright ship weighs no more than any other cell."""
+    """Detail is scaled in each of 16 tiles, so that a ship or a banner weighs no more than the area it covers."""
     cells = _shrink(grey)
-    fine = _detail(cells)
     coarse = _detail(np.pad(_halve(cells[1:-1, 1:-1]), 1, mode="edge"))
-    ceiling = max(int(np.partition(np.abs(fine), 768)[768]), 8 * FAINTEST)
-    fine = np.sign(fine) * (np.minimum(np.abs(fine), ceiling) * 15 // ceiling)
+    tiles = _detail(cells).reshape(4, 8, 4, 8).swapaxes(1, 2).reshape(16, 64)
+    ceilings = np.maximum(np.partition(np.abs(tiles), 48)[:, 48:49], 8 * FAINTEST)  # each tile's upper quartile
+    fine = (np.sign(tiles) * (np.minimum(np.abs(tiles), ceilings) * 15 // ceilings)).ravel()
     return np.concatenate([fine, np.sign(coarse)]).astype(np.int8)
 
 

@@ -11,7 +11,7 @@ from shipbench.datasets import limits
 from shipbench.datasets.errors import InputError, and_more
 from shipbench.datasets.files import read_json, stem_of
 from shipbench.datasets.formats.draft import Draft, Item, Object
-from shipbench.datasets.formats.layout import PART_WORDS, closest, key_of, part_of, words
+from shipbench.datasets.formats.layout import PART_WORDS, closest, key_of, part_of, parts_in, words
 
 Id = int | str
 FILLER = {"instances", "annotations", "annotation", "coco", "labels", "json"}
@@ -43,7 +43,7 @@ class Annotation(msgspec.Struct, gc=False):
 class File(msgspec.Struct, gc=False):
     images: list[Image]
     categories: list[Category]
-    annotations: list[Annotation] = []
+    annotations: list[Annotation]
 
 
 def plain_id(written: Id) -> Id:
@@ -69,7 +69,7 @@ def sort_files(root: Path, files: Sequence[Path]) -> tuple[dict[str, Path], dict
     plain, other = defaultdict(list), defaultdict(list)
     subsets = {}
     for file in files:
-        named = {PART_WORDS[word] for word in words(file.stem) if word in PART_WORDS}
+        named = parts_in(file.stem)
         rest = [word for word in words(file.stem) if word not in PART_WORDS and word not in FILLER]
         if len(named) > 1:  # a union of splits
             continue

@@ -71,6 +71,9 @@ class Draft:
         if not items:
             raise InputError(f"{self.root}: holds no labelled image. Check the path and the split lists.")
         classes, index = self._classes(items)
+        for item in items:
+            if repeats := len(item.objects) - len({(row[0], row[2:6]) for row in item.objects}):
+                self.note("repeated box", item.label_file, f"{repeats} repeated in {stem_of(item.key)}, and kept")
         samples = dict(zip(items, self._samples(items, classes, index), strict=True))
         splits = {
             part: tuple(sorted({samples[item] for item in self.parts[part]}, key=lambda sample: sample.name))

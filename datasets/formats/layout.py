@@ -1,5 +1,6 @@
 """Pairing images with label files, and finding their splits, where each image has a label file of its own."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,22 +17,33 @@ PART_WORDS = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 CONTAINERS = re.compile(r"(jpeg)?images?|imgs?|labels?|annotations?|anns?|xmls?", re.IGNORECASE)
-LIST_NAME = re.compile(r"(trainval|train|valid|val|test)(?:\d{4})?(?:_(.+))?\.txt", re.IGNORECASE)
-CLASS_LISTS = ("classes.txt", "classes.names", "obj.names", "labels.txt", "_darknet.labels", "predefined_classes.txt")
+LIST_NAME = re.compile(
+    r"(trainval|train|validation|valid|val|test)(?:_?\d{4}|[_-]?(?:list|set|split|ids|names|files|images)|_(.+))?\.txt",
+    re.IGNORECASE,
+)
+CLASS_LISTS = ("classes.txt", "classes.names", "obj.names", "labels.txt", "_darknet.labels")
 
 
 def words(name: str) -> list[str]:
     return re.findall("[a-z]+", name.lower())
 
 
+def parts_in(name: str) -> set[str]:
+    return {PART_WORDS[word] for word in words(name) if word in PART_WORDS}
+
+
 def part_of(key: str) -> str | None:
     """The split that a path's folders name, as in `train/images/x.jpg` and `images/val2017/x.jpg`."""
-    named = [PART_WORDS[word] for word in words(key.rpartition("/")[0]) if word in PART_WORDS]
-    return named[-1] if named else None
+    named = [parts for folder in key.split("/")[:-1] if len(parts := parts_in(folder)) == 1]
+    return named[-1].pop() if named else None
 
 
 def key_of(path: Path, root: Path) -> str:
-    return path.as_posix().removeprefix(f"{root.as_posix()}/")
+    """A file's path from the root, so that it is the same wherever the dataset lies."""
+    written, start = path.as_posix(), f"{root.as_posix()}/"
+    if written.startswith(start) or path.drive != root.drive:
+        return written.removeprefix(start)
+    return Path(os.path.relpath(path, root)).as_posix()
 
 
 def is_list(path: Path, image_stems: set[str]) -> bool:
@@ -145,7 +157,7 @@ def arrange(draft: Draft, items: Sequence[Item], lists: Sequence[Path]) -> None:
         parts["train"] = parts.get("train") or [item for item in both if item not in held_out]
     if any(parts.values()):
         for (_, subset), path in named.items():
-            if subset:
+            if subset and subset not in (*PART_WORDS, "trainval"):  # `train_val.txt` is of PASCAL's class "train"
                 draft.subsets.setdefault(subset, []).extend(index.read(path))
     else:
         usable = [item for item in items if item.path] or items

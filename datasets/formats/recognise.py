@@ -15,6 +15,7 @@ from shipbench.datasets.formats.yolo_yaml import describes_dataset, read_data_ya
 
 VOC_LABELS = ("Annotations", "Annotations_new")
 INSIDE_VOC = re.compile(r"(Annotations|JPEGImages)(_\w+)?|ImageSets|Main")
+DRAWN_ON = re.compile(r"_GT(_Mask)?/")
 IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|(train|val|valid|test)\d*", re.IGNORECASE)
 
 
@@ -45,9 +46,9 @@ def _dataset_folder(folder: Path) -> Path:
 
 
 def _visible(root: Path) -> list[Path]:
-    """The files under a folder, without SSDD's `*_GT` folders, whose pixels have the labels drawn in."""
+    """The files under a folder, without the images in SSDD's `*_GT` folders, which have the labels drawn in."""
     start = len(str(root))
-    return [file for file in walk(root) if "_GT/" not in file.as_posix()[start:]]
+    return [file for file in walk(root) if not (DRAWN_ON.search(file.as_posix(), start) and is_image(file))]
 
 
 def _read_folder(root: Path) -> Dataset:

@@ -61,13 +61,16 @@ def read_annotation(path: Path) -> Annotation:
         raise InputError(f"{path}: starts with <{_tag(root)}>, where VOC has <annotation>. Convert it or move it away.")
     fields = _children(root)
     size = _children(fields["size"]) if "size" in fields else {}
-    objects = [_object(element, path) for element in root if _tag(element) == "object"]
+    inner = [*root, *fields["objects"]] if "objects" in fields else root
+    objects = [_object(element, path) for element in inner if _tag(element) == "object"]
     return Annotation(_text(fields.get("filename")), (_side(size.get("width")), _side(size.get("height"))), objects)
 
 
 def _object(element: "Element", path: Path) -> Object:
     fields = _children(element)  # its own children only: a <part> has a name and a box too
     place = f"{path}:{element.sourceline}"
+    if len(fields) < len(element) and sum(_tag(child) in ("name", "bndbox") for child in element) > 2:
+        raise InputError(f"{place}: the object has two names or two boxes. Give each box an <object> of its own.")
     name = fields["name"].text if "name" in fields else None
     if not name or not name.strip():
         raise InputError(f"{place}: the object has no <name>. Add its class.")

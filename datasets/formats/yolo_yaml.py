@@ -10,7 +10,7 @@ from shipbench.datasets.dataset import Dataset
 from shipbench.datasets.errors import InputError, and_more
 from shipbench.datasets.files import is_image, read_lines, read_text, walk
 from shipbench.datasets.formats.draft import Draft, Item
-from shipbench.datasets.formats.layout import PART_WORDS, account, key_of, read_classes
+from shipbench.datasets.formats.layout import PART_WORDS, account, key_of, parts_in, read_classes
 from shipbench.datasets.formats.yolo import label_files, read_labels, read_yolo
 
 
@@ -29,6 +29,10 @@ def read_data_yaml(path: Path) -> Dataset:
     keys, root = _load(path), path.parent
     entries = {PART_WORDS[word]: value for word, value in keys.items() if word in PART_WORDS and value}
     names, names_file = (_names(keys, path), path) if keys.get("names") else read_classes(sorted(root.iterdir()))
+    if keys.get("kpt_shape"):
+        raise InputError(
+            f"{path}: kpt_shape: rows with keypoints would be misread as polygons. Export the boxes alone."
+        )
     if not entries:
         return read_yolo(root, walk(root), (names, names_file))
     draft, items = Draft(root), dict[Path, Item]()
@@ -84,20 +88,15 @@ def _names(keys: dict[str, Any], path: Path) -> list[str]:
 def _resolve(written: str, folder: Path, base: str = "") -> Path | None:
     """A path as written, under `base` or the folder; or else its longest ending that exists in the folder.
 
-    A path that climbs out of the folder is tried last: Roboflow's `../train/images` means the folder's own.
+    Roboflow's `../train/images` means the folder's own `train`, even where its parent has one too.
     """
     path, under = Path(written.replace("\\", "/")), Path(base.replace("\\", "/"))
     parts = [part for part in path.parts if part not in ("..", path.anchor)]
-    endings = [folder.joinpath(*parts[start:]) for start in range(max(len(parts), 1))]
+    # An ending keeps the folder that names the split: `images` alone may hold every split.
+    last = max((at for at, part in enumerate(parts) if parts_in(part)), default=len(parts) - 1)
+    endings = [folder.joinpath(*parts[start:]) for start in range(last + 1)]
     exact = [folder / under / path, folder / path]
-    climbs = ".." in path.parts or ".." in under.parts
-    order = [endings[0], *exact, *endings[1:]] if climbs else [*exact, *endings]
-    # A last component alone, such as `images`, may hold every split.
-    order = [
-        place for place in order if len(parts) < 2 or place != endings[-1] or place.name.lower() != "images"
-    ] or order
-    if path.is_absolute() and len(parts) > 1 and parts[-1].lower() == "images" and parts[-2].lower() not in PART_WORDS:
-        order.append(endings[-1])
+    order = [*endings[:1], *exact, *endings[1:]] if ".." in path.parts and not base else [*exact, *endings]
     return next((Path(os.path.normpath(place)) for place in order if os.path.exists(place)), None)  # noqa: PTH110
 
 

@@ -22,21 +22,20 @@ class Scene:
 
 def render(rng: Generator, width: int, height: int, ships: int, inshore: bool) -> Scene:
     """A scene with up to `ships` ships; one is left out if no open water is found for it."""
-    sea = rng.uniform(12, 48)
+    sea = rng.uniform(6, 50)
     amplitude = sea * np.exp(
-        rng.uniform(0.04, 0.2) * _clouds(rng, width, height, 90) + 0.07 * _clouds(rng, width, height, 7)
+        rng.uniform(0.02, 0.15) * _clouds(rng, width, height, 90) + 0.07 * _clouds(rng, width, height, 7)
     )
     taken = np.zeros((height, width), np.uint8)
     # The resolution is the scene's, so its ships are of a kind.
     typical = min(float(np.exp(rng.normal(3.62, 0.5))) / max(ships / 4, 1) ** 0.3, min(width, height) / 2.5)
-    if width * height > 1_000_000:
-        typical = rng.uniform(20, 40)
     berths = _add_land(rng, amplitude, taken, typical) if inshore else []
     _add_rocks(rng, amplitude)
     boxes = [box for _ in range(ships) if (box := _add_ship(rng, amplitude, taken, typical, berths))]
-    looks = rng.integers(1, 5)
-    speckle = rng.standard_exponential((looks, height, width), np.float32).mean(axis=0)
-    seen = cv2.GaussianBlur(amplitude * np.sqrt(speckle), (3, 3), rng.uniform(0.45, 0.8))
+    looks, grain = rng.integers(1, 4), rng.uniform(1, 2.4)
+    cells = rng.standard_exponential((looks, int(height / grain), int(width / grain)), np.float32).mean(axis=0)
+    speckle = cv2.resize(np.sqrt(cells), (width, height), interpolation=cv2.INTER_LINEAR)
+    seen = cv2.GaussianBlur(amplitude * speckle, (3, 3), 0.5)
     return Scene(np.clip(seen, 0, 255).astype(np.uint8), boxes)
 
 
@@ -105,7 +104,7 @@ def _add_ship(rng: Generator, amplitude: Field, taken: Pixels, typical: float, b
             continue
         cv2.fillConvexPoly(taken, hull, 1)
         cv2.polylines(taken, [hull], True, 1, 5)
-        deck = rng.uniform(150, 380) * np.exp(0.55 * _clouds(rng, right - left, bottom - top, 2 + length / 30))
+        deck = rng.uniform(110, 320) * np.exp(0.7 * _clouds(rng, right - left, bottom - top, 2 + length / 30))
         amplitude[top:bottom, left:right] += deck * cv2.GaussianBlur(mask.astype(np.float32), (3, 3), 0.7)
         for along in rng.uniform(-0.4, 0.3, rng.integers(0, 3)):
             x, y = _place(np.array([(along, 0)]), centre, heading, length, beam)[0]
