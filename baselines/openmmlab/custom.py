@@ -62,7 +62,7 @@ def _detector(settings: Any, classes: int) -> MMDetector:
 
 def _smallest_input(detector: MMDetector) -> int:
     """The first of the trial sizes at which a loss and a prediction both run."""
-    detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    detector.to(memory_format=torch.channels_last)
     for size in TRIAL_SIZES:
         size += -size % detector.stride
         images = torch.rand(2, 3, size, size).contiguous(memory_format=torch.channels_last)

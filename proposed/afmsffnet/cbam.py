@@ -17,7 +17,7 @@ class ConvolutionalBlockAttention(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         """[N, C, H, W] -> [N, C, H, W]."""
-        channels = self.channel(features.mean(dim=(2, 3))) + self.channel(features.amax(dim=(2, 3)))
+        channels: Tensor = self.channel(features.mean(dim=(2, 3))) + self.channel(features.amax(dim=(2, 3)))
         features = features * channels.sigmoid()[:, :, None, None]
         places: Tensor = self.spatial(torch.stack([features.mean(dim=1), features.amax(dim=1)], dim=1))
         return features * places.sigmoid()
