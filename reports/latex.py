@@ -54,8 +54,9 @@ def escape(text: str) -> str:
 
 def _cell(cell: Cell) -> str:
     text = {"best": r"\textbf{%s}", "tie": r"\underline{%s}", None: "%s"}[cell.mark] % escape(cell.text)
-    gap = r"\newline" if cell.value is None else r"\,"
-    return text + (rf"{gap}{{\scriptsize {escape(cell.detail)}}}" if cell.detail else "")
+    if cell.detail and cell.value is None:
+        return rf"\textit{{{text}}}\newline\scriptsize {escape(cell.detail)}"
+    return text + (rf"\,{{\scriptsize {escape(cell.detail)}}}" if cell.detail else "")
 
 
 def _line(texts: Sequence[str]) -> str:
@@ -73,9 +74,13 @@ def _head(sheet: Sheet) -> list[str]:
     return [r"\toprule", *spanning, _line([escape(column.heading) for column in sheet.columns]), r"\midrule"]
 
 
+def _has_prose(sheet: Sheet) -> bool:
+    return any(column.prose for column in sheet.columns)
+
+
 def _prose_layout(sheet: Sheet) -> str:
     """Columns that fill the line, with more room for sentences."""
-    weights = [2.2 if column.prose else 1.0 for column in sheet.columns]
+    weights = [3.4 if column.prose else 1.0 for column in sheet.columns]
     return "".join(
         rf">{{\raggedright\arraybackslash}}p{{\dimexpr {weight / sum(weights):.3f}\linewidth-2\tabcolsep\relax}}"
         for weight in weights
@@ -89,7 +94,7 @@ def latex(sheet: Sheet) -> str:
     body = [_line([_cell(cell) for cell in row]) for row in cells(sheet)]
     footer = rf"\noindent\parbox{{\linewidth}}{{\scriptsize {escape(' '.join(notes(sheet, 'Bold', 'Underlining')))}}}"
     setup = r"\footnotesize\setlength{\tabcolsep}{4pt}"
-    if any(column.prose for column in sheet.columns):
+    if _has_prose(sheet):
         lines = [
             r"\begingroup" + setup + r"\setlength{\LTcapwidth}{\linewidth}",
             rf"\begin{{longtable}}{{@{{}}{_prose_layout(sheet)}@{{}}}}",
@@ -111,4 +116,6 @@ def latex(sheet: Sheet) -> str:
 def document(sheets: Sequence[Sheet]) -> str:
     """A whole document that holds the tables."""
     preamble = [r"\documentclass[a4paper]{article}", r"\usepackage[margin=18mm]{geometry}", PACKAGES]
-    return "\n".join([*preamble, r"\begin{document}", *map(latex, sheets), r"\end{document}", ""])
+    # A long table does not float, so it would overtake the floats that still wait for a page.
+    tables = [("\\clearpage\n" if _has_prose(sheet) else "") + latex(sheet) for sheet in sheets]
+    return "\n".join([*preamble, r"\begin{document}", *tables, r"\end{document}", ""])

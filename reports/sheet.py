@@ -28,6 +28,7 @@ class Column:
     spread: str | None = None  # the key of a standard deviation to print after the value
     bounds: tuple[str, str] | None = None  # the keys of an interval to print after the value
     prose: bool = False  # sentences, which wrap
+    quoted: bool = False  # figures that were not measured here
     reason: str | None = None  # the key of a sentence to print after a text
 
 
@@ -62,8 +63,8 @@ def one_line(text: str) -> str:
 
 def number(value: float, decimals: int, signed: bool = False) -> str:
     """A number with a true minus sign, and no sign on zero."""
-    text = f"{abs(value):.{decimals}f}"
-    if float(text) == 0:
+    text = f"{abs(value):,.{decimals}f}"
+    if not text.strip("0."):
         return text
     return MINUS + text if value < 0 else "+" + text if signed else text
 
@@ -103,7 +104,7 @@ def key_to(marks: Collection[Mark], best: str, tie: str) -> str:
     """What the marks mean, given how one format shows them."""
     meanings = {
         "best": f"{best} marks the best value.",
-        "tie": f"{tie} marks a statistical tie: not worse than the best at the 5% level, after Holm's correction.",
+        "tie": f"{tie} marks a statistical tie: its gap to the best is not significant (5% level, Holm's correction).",
     }
     return " ".join(meaning for mark, meaning in meanings.items() if mark in marks)
 

@@ -24,13 +24,13 @@ class Analysis:
 
     @classmethod
     def of(cls, results: Results) -> Self:
-        summary, compared = summarise(results), differences(results)
+        summary, compared = summarise(results), differences(results, results.tables[0], results.entries)
         effects = {table.name: ablation(results, summary, table) for table in results.tables if table.ablation}
         return cls(results, summary, compared, effects)
 
     @property
     def featured(self) -> list[str]:
-        """The finished rows that the study is about: those that its tables picture, or else the baseline and the best."""
+        """The finished rows that the study's tables picture, or else the baseline and the best other row."""
         results = self.results
         if declared := results.finished(dict.fromkeys(row for table in results.tables for row in table.pictured)):
             return declared

@@ -7,7 +7,6 @@ from shipbench.reports.sheet import Column
 from shipbench.studies.tables import split_column
 
 MODEL = Column("label", "Model")
-PAPER = "Paper's figures (not measured here)"
 
 _HEADINGS = {"precision": "Precision", "recall": "Recall", "VOC_AP50": "VOC AP50"}
 _COSTS = {
@@ -34,8 +33,8 @@ def difference(key: str, group: str = "") -> Column:
 
 def from_paper(key: str, figures: list[float]) -> Column:
     """The column `paper_KEY`, with as many decimals as the paper printed."""
-    decimals = max(len(f"{figure:.3f}".rstrip("0").partition(".")[2]) for figure in figures)
-    return replace(column(key), key=f"paper_{key}", group=PAPER, decimals=decimals)
+    decimals = max((len(f"{figure:.3f}".rstrip("0").partition(".")[2]) for figure in figures), default=0)
+    return replace(column(key), key=f"paper_{key}", group="Paper's figures", decimals=decimals, quoted=True)
 
 
 def unscaled(key: str, figure: float) -> float:

@@ -1,13 +1,13 @@
 """Each row against a baseline, and the effects of an ablation's modules, as DataFrames."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from shipbench.evaluation.metrics import Metric
-from shipbench.reporting.columns import unscaled
+from shipbench.reporting.columns import column, unscaled
 from shipbench.reporting.results import Results, scored
 from shipbench.reporting.summary import one_machine
 from shipbench.statistics.factorial import contrasts, effects
@@ -40,26 +40,27 @@ def _in_paper(results: Results, table: Table, weights: Mapping[str, float], key:
     return {f"paper_{key}": unscaled(key, total)}
 
 
-def differences(results: Results) -> Contrasts:
-    """Every ranked row minus the first table's baseline, or minus the first ranked row if that one is not ranked."""
-    table, ranked = results.tables[0], results.ranked()
+def differences(results: Results, table: Table, among: Iterable[str], keys: Sequence[str] = HEADLINE) -> Contrasts:
+    """Each ranked row of `among` minus the table's baseline, or minus its first ranked row if that is not ranked."""
+    ranked = results.ranked(among)
+    metrics = {key: parts for key in keys if (parts := scored(key))}
     rows = tuple(dict.fromkeys(row for row in (table.baseline, *table.rows, *ranked) if row in ranked))
     found = []
     for row in rows[1:]:
         fields: dict[str, object] = {"name": row, "label": results.label(row), "baseline": rows[0]}
-        for metric in HEADLINE:
-            fields |= _fields(metric, results.evidence.difference(row, rows[0], metric))
-            fields |= _in_paper(results, table, {row: 1, rows[0]: -1}, metric)
+        for key, parts in metrics.items():
+            fields |= _fields(key, results.evidence.difference(row, rows[0], *parts))
+            fields |= _in_paper(results, table, {row: 1, rows[0]: -1}, key)
         found.append(fields)
-    return Contrasts(pd.DataFrame(found), HEADLINE, rows)
+    return Contrasts(pd.DataFrame(found), tuple(metrics), rows)
 
 
 def detectable(differences: Contrasts) -> str | None:
-    """How small a difference the study could show."""
+    """How small a difference the study could show, for the median pair of rows."""
     if differences.values.empty:
         return None
-    medians = {metric: differences.values[f"{metric}_detectable"].dropna() for metric in HEADLINE}
-    sizes = [f"{100 * values.median():.1f} points of {metric}" for metric, values in medians.items() if len(values)]
+    limits = {column(key).heading: differences.values[f"{key}_detectable"].dropna() for key in differences.metrics}
+    sizes = [f"{100 * values.median():.1f} points of {metric}" for metric, values in limits.items() if len(values)]
     if not sizes:
         return None
     return (

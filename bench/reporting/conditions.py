@@ -12,10 +12,10 @@ from shipbench.statistics.standing import STARTS, listed
 
 _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "start": ("Trained", STARTS.__getitem__),
-    "images_seen": ("Schedule:", "{:,} training images".format),
+    "images_seen": ("Training images seen:", "{:,}".format),
     "seeds": ("Seeds:", str),
     "size": ("Input:", "{} px".format),
-    "numeric_precision": ("Arithmetic:", str),
+    "numeric_precision": ("Numeric precision:", str),
     "runtime": ("Runtime:", str),
     "hardware": ("Timed at batch 1 on", str),
 }
@@ -46,6 +46,21 @@ def source(results: Results) -> str:
         f"Data: {data.name}, {data.label_set} labels, {data.policy} split {data.fingerprint} "
         f"({counted(data.counts['test'], 'test image')}). Profile: {results.manifest.profile}."
     )
+
+
+def leakage(results: Results) -> str | None:
+    """What became of the training images that copy a test image."""
+    data = results.data
+    if data.dropped:
+        return (
+            f"Copies of test images were kept out of training ({counted(data.dropped, 'image')}), so scores do not "
+            "compare with those on a split that keeps them."
+        )
+    if data.policy == "given" and (leaked := {pair[0] for pair in data.audit.get("leaks", ())}):
+        return (
+            f"This split leaks: {counted(len(leaked), 'test image')} can be found in training, which flatters scores."
+        )
+    return None
 
 
 def describe(values: Mapping[str, str], titles: Mapping[str, str]) -> str:
@@ -84,11 +99,11 @@ def mishaps(results: Results, rows: Sequence[str]) -> list[str]:
 
 def conditions(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
     """All that is printed under any table of these rows."""
-    notes = [source(results), " ".join(facts(results, summary, rows))]
+    notes = [source(results), leakage(results), " ".join(facts(results, summary, rows))]
     if any(map(results.is_short, rows)):
         notes.append(
             f"\N{DAGGER} Short schedule: fewer than the study's {results.manifest.images:,} training images. "
-            "Such a row takes no part in rankings, marks or verdicts."
+            "Such a row takes no part in rankings, marks or verdicts on accuracy."
         )
     if any(len(results.keys[row]) == 1 for row in results.ranked(rows)):
         notes.append(ONE_SEED)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from shipbench.reporting.analysis import Analysis
 from shipbench.reporting.columns import MODEL, column, from_paper, unscaled
-from shipbench.reporting.comparisons import detectable
+from shipbench.reporting.comparisons import HEADLINE, detectable, differences
 from shipbench.reporting.conditions import sentence
 from shipbench.reporting.results import CONDITIONS, scored
 from shipbench.reporting.summary import MACHINE, leaders, one_machine
@@ -53,11 +53,10 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     if seeded:
         notes.append(f"A value is the mean over seeds, {PLUS_MINUS} their standard deviation.")
     if shown:
+        notes.append("The paper's figures are quoted from it: they were not measured here.")
         notes.append(table.paper_note and sentence(table.paper_note))
         if table.quoted:
-            notes.append(
-                f"{_QUOTED} Quoted, not run: {'; '.join(f'{row.title}, from {row.source}' for row in table.quoted)}."
-            )
+            notes.append(f"{_QUOTED} Quoted, not run: {listed(f'{row.title} ({row.source})' for row in table.quoted)}.")
     elif keys and not results.data.simulated:
         notes.append(f"The paper's figures are left out: they are for {results.study.paper_data}.")
     if table.ablation:
@@ -77,8 +76,9 @@ def _measure_notes(analysis: Analysis, table: Table) -> list[str | None]:
         notes.append(f"VOC AP50 is PASCAL VOC's {results.voc} AP, with its one-pixel convention for IoU.")
     if absent := [subset for subset in subsets if subset and subset not in results.evidence.subsets]:
         notes.append(f"This test set has no {listed(absent)} images.")
-    if any(map(scored, table.columns)):
-        notes.append(detectable(analysis.differences))
+    accuracy = list(filter(scored, table.columns))
+    headline = [key for key in accuracy if split_column(key)[0] in HEADLINE] or accuracy[:1]
+    notes.append(detectable(differences(results, table, table.rows, headline)))
     if not all(
         one_machine(analysis.summary, results.finished(table.rows), key) for key in MACHINE.keys() & {*measures}
     ):

@@ -8,7 +8,7 @@ import pandas as pd
 from shipbench.reporting.analysis import Analysis
 from shipbench.reporting.columns import column
 from shipbench.reporting.comparisons import HEADLINE, detectable
-from shipbench.reporting.conditions import counted, mishaps, sentence
+from shipbench.reporting.conditions import counted, leakage, mishaps, sentence
 from shipbench.reporting.summary import leaders
 from shipbench.reports.sheet import number
 from shipbench.statistics.intervals import ONE_SEED
@@ -98,7 +98,7 @@ def _with(verdicts: tuple[Verdict, ...], outcome: str) -> Iterator[str]:
     for verdict in verdicts:
         parts = [part for part in ("direction", "size") if getattr(verdict, part).outcome == outcome]
         if parts:
-            yield f"\N{LEFT DOUBLE QUOTATION MARK}{verdict.claim.text.rstrip('.')}\N{RIGHT DOUBLE QUOTATION MARK} (in {listed(parts)})"
+            yield f"\u201c{verdict.claim.text.rstrip('.')}\u201d (in {listed(parts)})"
 
 
 def _claims(analysis: Analysis) -> Iterator[str]:
@@ -145,4 +145,5 @@ def _caveats(analysis: Analysis) -> Iterator[str]:
     if pending := [row for row in rows if any(entry.status == "pending" for entry in results.entries[row])]:
         yield f"Not finished: {listed(results.names(pending))}."
     yield from mishaps(results, rows)
+    yield leakage(results) or ""
     yield sentence(results.study.note) if results.study.note else ""

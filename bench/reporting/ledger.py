@@ -45,7 +45,7 @@ def writable(root: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"{error.filename or root}: {error.strerror}. The report is written into {root}: make it writable, or copy it."
+            f"{error.filename or root}: {error.strerror}. Make {root} writable, or report on a copy of it."
         ) from error
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from shipbench.reporting.analysis import Analysis
-from shipbench.reporting.conditions import counted, describe, warning
+from shipbench.reporting.conditions import counted, describe, leakage, warning
 from shipbench.reporting.results import Results
 from shipbench.statistics.intervals import ONE_SEED
 from shipbench.statistics.standing import STARTS, listed
@@ -29,7 +29,9 @@ def _data(results: Results) -> Iterator[str | None]:
         f"({data.policy} split, fingerprint {data.fingerprint})."
     )
     if data.dropped:
-        yield f"We kept {counted(data.dropped, 'image')} out of training for copying or nearly copying a test image."
+        yield f"We kept {counted(data.dropped, 'image')} out of training for sharing a scene with a test image."
+    else:
+        yield leakage(results)
 
 
 def _training(results: Results) -> Iterator[str]:
@@ -66,9 +68,10 @@ def _recipe(recipe: Recipe) -> Iterator[str]:
         f"Mosaic (probability {recipe.mosaic:g})" if recipe.mosaic else None,
         f"MixUp (probability {recipe.mixup:g}, given Mosaic)" if recipe.mosaic and recipe.mixup else None,
     ]
+    used = list(filter(None, augmentations)) or ["no augmentation"]
     yield (
-        f"Images were scaled to {recipe.size} px on their longer side. Training saw {recipe.images:,} {samples}{finish} in "
-        f"batches of {recipe.batch}, with {listed(list(filter(None, augmentations)) or ['no augmentation'])}."
+        f"Images were scaled to {recipe.size} px on their longer side. Training saw {recipe.images:,} "
+        f"{samples}{finish} in batches of {recipe.batch}, with {listed(used)}."
     )
     optimizer = {"adamw": "AdamW", "sgd": "SGD"}[recipe.optimizer]
     yield (
@@ -76,13 +79,13 @@ def _recipe(recipe: Recipe) -> Iterator[str]:
         f"{'warm-up, ' if recipe.warmup else ''}cosine decay and a weight decay of {recipe.weight_decay:g}"
         f"{', and tested a moving average of the weights' if recipe.ema else ''}."
     )
-    yield f"Detections were kept from a score of {recipe.score_floor:g}, with NMS, where a model has it, at IoU {recipe.nms_iou:g}."
+    yield f"The score floor was {recipe.score_floor:g}, and NMS, where a model has it, was at IoU {recipe.nms_iou:g}."
 
 
 def _scoring(results: Results) -> Iterator[str]:
     yield (
-        f"One evaluator scored all models: COCO average precision with up to {results.manifest.detections:,} detections an "
-        "image, and precision, recall and F1 at score 0.5 and IoU 0.5."
+        f"One evaluator scored all models: COCO average precision with up to {results.manifest.detections:,} "
+        "detections an image, and precision, recall and F1 at score 0.5 and IoU 0.5."
     )
     if results.voc:
         yield f"VOC AP50 is PASCAL VOC's {results.voc} AP."

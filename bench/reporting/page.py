@@ -15,19 +15,17 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
     analysis = tables.analysis
     results = analysis.results
     pictures = [plot for plot in (scenes.detections(analysis), scenes.heatmaps(analysis)) if plot]
-    short = "\N{DAGGER} Short schedule." if any(map(results.is_short, results.finished())) else None
-    foot = " ".join(filter(None, [source(results), short]))
 
     files, figures = {}, []
     for plot in [*plots(analysis, tables.sheets), *pictures]:
-        pdf, png = render(plot, warning(results), foot)
+        pdf, png = render(plot, warning(results), source(results))
         files |= {f"figures/{plot.name}.pdf": pdf, f"figures/{plot.name}.png": png}
         figures.append(Illustration(plot.name, plot.caption, png, plot.photograph))
 
     absent = results.finished() and not pictures
     page = Page(
         title=results.study.title or results.study.name,
-        subtitle=[*([f"After: {results.study.paper}"] if results.study.paper else []), source(results)],
+        subtitle=[*([f"Paper: {results.study.paper}"] if results.study.paper else []), source(results)],
         warning=warning(results),
         findings=findings(analysis),
         verdicts=tables.sheets.get("verdicts"),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +20,7 @@ from shipbench.reports.figures.forest import forest
 from shipbench.reports.figures.style import Plot
 from shipbench.reports.figures.tradeoff import tradeoff
 from shipbench.reports.sheet import Sheet
+from shipbench.statistics.standing import listed
 
 
 def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
@@ -26,11 +28,17 @@ def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
     if not analysis.differences.values.empty:
         baseline = analysis.results.titles[analysis.differences.rows[0]]
         caption = f"Each ranked row minus {baseline}, with 95% intervals that are not corrected for the number of rows."
-        yield _forest("differences", caption, analysis.differences, "Difference in")
+        yield _forest("differences", caption, analysis.differences, f"Difference from {baseline} in")
     for name, contrasts in analysis.effects.items():
         if contrasts.metrics:
             caption = "Each module's main effect, and the modules' interactions, with uncorrected 95% intervals."
             yield _forest(f"{name}-effects", caption, contrasts, "Effect on")
+    short = any(map(analysis.results.is_short, analysis.results.finished()))
+    yield from (replace(plot, short=short) for plot in _of_every_row(analysis, sheets))
+    yield from _anchors(analysis)
+
+
+def _of_every_row(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
     yield from _tradeoff(analysis, "accuracy-speed", "fps", "Frames per second at batch 1", "speed")
     yield from _tradeoff(analysis, "accuracy-size", "params", "Parameters (millions)", "size")
     yield from _precision_recall(analysis)
@@ -39,7 +47,6 @@ def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
         counts = errors.values.set_index("label")[kinds].rename(columns=ERRORS)
         yield Plot("errors", f"Kinds of error. {ERROR_KEY}", partial(error_types, counts=counts))
     yield from _losses(analysis)
-    yield from _anchors(analysis)
 
 
 def _forest(name: str, caption: str, contrasts: Contrasts, lead: str) -> Plot:
@@ -68,6 +75,7 @@ def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) ->
         frame = pd.DataFrame(points)
         caption = (
             f"Accuracy against {noun}. Bars are each model's own 95% interval; paired differences are sharper."
+            + (f" Orange marks {listed(analysis.results.names(featured))}." if len(featured) < len(points) else "")
             + (" Open points had a short schedule." if frame["short"].any() else "")
             + (" Each machine has its own panel." if frame["panel"].nunique() > 1 else "")
         )

@@ -11,7 +11,7 @@ PAGE = "report.html"
 def report(folder: str | Path, *, force: bool = True) -> Path:
     """Write every table, the figures and `report.html` into a study's output folder, and return the page's path.
 
-    It needs neither torch, the weights nor the dataset. With `force=False`, a report that is up to date is left as it is.
+    It needs neither torch, the weights nor the dataset. With `force=False`, an up-to-date report is left alone.
     """
     output = OutputFolder(Path(folder).expanduser())
     with writable(output.root):

@@ -152,7 +152,8 @@ class Results:
             row["images_seen"] = None if record.start == "external" else recipe.images
         if timing := self.standing.timings_by_key.get(entry.key):
             row |= {"fps": timing.fps, "latency": 1000 / timing.fps}
-            row |= {"runtime": timing.runtime, "hardware": _machine(timing.hardware)}
+            other = f" in {timing.precision}" if timing.precision != row.get("numeric_precision") else ""
+            row |= {"runtime": timing.runtime + other, "hardware": _machine(timing.hardware)}
         matches = self.evidence.runs[entry.row][self.keys[entry.row].index(entry.key)]
         scores = {name: score(matches.subset(names), self.voc) for name, names in self.evidence.subsets.items()}
         by_subset = {None: score(matches, self.voc), **scores}

@@ -51,12 +51,11 @@ def detections(analysis: Analysis) -> Plot | None:
     outcomes = [[gallery.Outcome(one.hits, one.false_alarms, one.misses) for one in line] for line in found]
     caption = (
         "Detections of each model's first seed at score 0.5 and IoU 0.5: ground truth in green, hits in yellow, false "
-        "alarms in red and misses in blue. The images were chosen by their number of objects, not by any model's results."
+        "alarms in red and misses in blue. Images were chosen by their number of objects, not by any model's results."
     )
     titles = [results.label(row) for row in rows]
-    return Plot(
-        "detections", caption, partial(gallery.detections, scenes=scenes, titles=titles, outcomes=outcomes), True
-    )
+    draw = partial(gallery.detections, scenes=scenes, titles=titles, outcomes=outcomes)
+    return Plot("detections", caption, draw, photograph=True, short=any(map(results.is_short, rows)))
 
 
 def heatmaps(analysis: Analysis) -> Plot | None:
@@ -71,8 +70,9 @@ def heatmaps(analysis: Analysis) -> Plot | None:
         return None
     heats = [[own[scene.name] for own in maps.values()] for scene in scenes]
     caption = (
-        "Grad-CAM of each model's first seed: where the evidence for its most confident boxes lies, from blue (none) to "
-        "red (most). Each map is scaled to its own peak, so colours do not compare across panels."
+        "Grad-CAM of each model's first seed: where the evidence for its most confident boxes lies. "
+        "Each map is scaled to its own peak, so colours do not compare across panels."
     )
     titles = [results.label(row) for row in maps]
-    return Plot("grad-cam", caption, partial(gallery.heatmaps, scenes=scenes, titles=titles, maps=heats), True)
+    draw = partial(gallery.heatmaps, scenes=scenes, titles=titles, maps=heats)
+    return Plot("grad-cam", caption, draw, photograph=True, short=any(map(results.is_short, maps)))

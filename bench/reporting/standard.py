@@ -6,10 +6,12 @@ import pandas as pd
 
 from shipbench.evaluation.outcomes import error_types
 from shipbench.reporting.analysis import Analysis
-from shipbench.reporting.columns import MODEL, PAPER, column, difference
+from shipbench.reporting.columns import MODEL, column, difference, from_paper
 from shipbench.reporting.comparisons import PRICES, Contrasts, detectable
 from shipbench.reporting.results import CONDITIONS
 from shipbench.reports.sheet import Column, Sheet
+from shipbench.statistics.verdicts import Verdict
+from shipbench.studies.claims import GainClaim
 from shipbench.studies.tables import Table
 
 ERRORS = {
@@ -20,8 +22,9 @@ ERRORS = {
     "misses": "Miss",
 }
 ERROR_KEY = (
-    "Counts at score 0.5 and IoU 0.5, averaged over seeds. A false alarm is a duplicate if its object was already found, "
-    "of the wrong class if it lies on another class's object, poorly localised at IoU 0.1 to 0.5, and otherwise on background."
+    "Counts at score 0.5 and IoU 0.5, averaged over seeds. A false alarm is a duplicate if its object was already "
+    "found, of the wrong class if it lies on another class's object, poorly localised at IoU 0.1 to 0.5, and otherwise "
+    "on background."
 )
 _INTERVALS = (
     "Differences are in points, with 95% intervals from a paired bootstrap over test images and the spread over seeds."
@@ -31,7 +34,7 @@ _INTERVALS = (
 def _estimates(contrasts: Contrasts, group: str) -> tuple[list[Column], list[Column]]:
     """Our columns, and those of the paper that hold anything."""
     known = [key for key in contrasts.metrics if contrasts.values[f"paper_{key}"].notna().any()]
-    papers = [replace(column(key), key=f"paper_{key}", group=PAPER, decimals=2, signed=True) for key in known]
+    papers = [replace(from_paper(key, []), decimals=2, signed=True) for key in known]
     return [difference(key, group) for key in contrasts.metrics], papers
 
 
@@ -63,17 +66,17 @@ def effects_sheet(analysis: Analysis, table: Table) -> Sheet | None:
         return None
     ours, papers = _estimates(contrasts, "Effect [95% interval]")
     prices = [replace(column(key), group="Cost", signed=True) for key in PRICES]
-    prices[0] = replace(prices[0], decimals=3)
+    prices[0] = replace(prices[0], heading="Params", decimals=0, scale=1)  # an attention module may have only a dozen
     established = [
         ", ".join(column(key).heading for key in contrasts.metrics if effect[f"{key}_established"]) or "none"
         for effect in contrasts.values.to_dict("records")
     ]
-    columns = [Column("label", "Modules"), *ours, Column("established", "Real in"), *prices, *papers]
+    columns = [Column("label", "Modules"), *ours, Column("established", "Established in"), *prices, *papers]
     notes = [
         "A main effect is the mean change from switching a module on. An interaction is how much more one module gains "
         "when the other is on.",
         _INTERVALS,
-        "An effect counts as real in a metric if it stands at the 5% level after Holm's correction, with two seeds or more.",
+        "An effect is established if it stands at the 5% level after Holm's correction, with two seeds or more.",
         "The paper's effects are worked out from its table in the same way." if papers else None,
     ]
     values = contrasts.values.assign(established=established)
@@ -119,23 +122,27 @@ def verdicts_sheet(analysis: Analysis) -> Sheet | None:
     results = analysis.results
     if not (verdicts := results.verdicts):
         return None
+
+    def unequal(verdict: Verdict) -> bool:
+        """A gain over a row that trained for less says nothing of either model."""
+        rows = results.finished(verdict.claim.rows)
+        return isinstance(verdict.claim, GainClaim) and any(map(results.is_short, rows))
+
     scopes = list(dict.fromkeys(verdict.scope for verdict in verdicts if verdict.scope))
     values = pd.DataFrame(
         {
             "claim": verdict.claim.text,
             "claimed": verdict.claimed,
-            "measured": verdict.measured,
+            "measured": None if unequal(verdict) else verdict.measured,
             "direction": verdict.direction.outcome,
             "direction_reason": verdict.direction.reason,
             "size": verdict.size.outcome,
             "size_reason": verdict.size.reason if verdict.size != verdict.direction else "For the same reason.",
             "scope": verdict.scope,
             "scope_note": f"({scopes.index(verdict.scope) + 1})" if verdict.scope else None,
-            "delta": verdict.estimate and verdict.estimate.value,
-            "low": verdict.estimate and verdict.estimate.low,
-            "high": verdict.estimate and verdict.estimate.high,
             "p": verdict.p,
         }
+        | {key: getattr(None if unequal(verdict) else verdict.estimate, key, None) for key in ("value", "low", "high")}
         for verdict in verdicts
     )
     columns = [

@@ -7,7 +7,6 @@ import pandas as pd
 
 from shipbench.records.folder import OutputFolder
 from shipbench.reporting.analysis import Analysis
-from shipbench.reporting.columns import PAPER
 from shipbench.reporting.conditions import conditions
 from shipbench.reporting.declared import declared
 from shipbench.reporting.ledger import Ledger, stamp_of, writable
@@ -39,7 +38,7 @@ class Tables:
     def progress(self) -> Screen:
         """The first table's measurements alone, to show while rows are still running."""
         sheet = self.sheets[self.shown[0]]
-        return Screen([replace(sheet, columns=[column for column in sheet.columns if column.group != PAPER], notes=())])
+        return Screen([replace(sheet, columns=[column for column in sheet.columns if not column.quoted], notes=())])
 
     def __rich__(self) -> Screen:
         results = self.analysis.results

@@ -29,7 +29,7 @@ def pr_curves(figure: Figure, curves: pd.DataFrame) -> None:
 def loss_curves(figure: Figure, points: pd.DataFrame) -> None:
     """Columns: model, label, seed, images, train, val. Each model has its own panel, as it has its own loss."""
     models = points.groupby("model", sort=False)
-    columns = 4 if models.ngroups > 6 else 3
+    columns = 3 if models.ngroups in (5, 6) else 4
     panels = grid(figure, models.ngroups, columns, 1.35 if models.ngroups > columns else 2.1)
     for index, (axes, (_, model)) in enumerate(zip(panels, models, strict=True)):
         for _, run in model.groupby("seed"):
@@ -43,8 +43,8 @@ def loss_curves(figure: Figure, points: pd.DataFrame) -> None:
             axes.set_ylim(0, 2 * settled)
         axes.set_xlim(left=0)
         axes.set_title(wrap(model["label"].iloc[0], 26), y=1, pad=3)
-        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         if index % columns == 0:
             axes.set_ylabel("Loss")
         if index + columns >= len(panels):

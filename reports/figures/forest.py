@@ -21,7 +21,7 @@ def forest(figure: Figure, differences: pd.DataFrame) -> None:
         axes.hlines(lines, low, high, colors=colours, linewidth=1.2)
         axes.scatter(delta, lines, s=16, c=colours, zorder=3)
         axes.scatter(paper, lines, s=20, marker="D", facecolors="none", edgecolors=RED, linewidths=0.8, zorder=4)
-        axes.set_xlabel(wrap(str(title), 130 // (len(panels) + 1)))
+        axes.set_xlabel(wrap(str(title), 150 // (len(panels) + 1)))
         axes.set_yticks(range(len(labels)), [wrap(label, 34) for label in labels])
         axes.set_ylim(len(labels) - 0.4, -0.6)
         axes.tick_params(axis="y", length=0)

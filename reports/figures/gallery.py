@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -16,6 +17,7 @@ from shipbench.reports.figures.style import WIDTH, wrap
 from shipbench.reports.pictures import FALSE_ALARM, HIT, MISS, TRUTH, Colour
 
 _KINDS = {"Ground truth": TRUTH, "Hit": HIT, "False alarm": FALSE_ALARM, "Miss": MISS}
+_HEAT = "turbo"
 _SIDE = 700  # pixels: more than a panel prints
 
 
@@ -44,7 +46,7 @@ def _rgb(colour: Colour) -> tuple[float, float, float]:
 def _frames(axes: Axes, boxes: Floats, colour: Colour) -> None:
     outlines = corners(boxes)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
     axes.add_collection(
-        PolyCollection(list(outlines), facecolors="none", edgecolors=[_rgb(colour)], linewidths=0.6), autolim=False
+        PolyCollection(list(outlines), facecolors="none", edgecolors=[_rgb(colour)], linewidths=0.7), autolim=False
     )
 
 
@@ -73,7 +75,7 @@ def _show(axes: Axes, scene: Scene, heat: Pixels | None = None) -> None:
     picture.thumbnail((_SIDE, _SIDE))
     if heat is not None:
         levels = np.asarray(Image.fromarray(heat).resize(picture.size, Image.Resampling.BILINEAR))
-        colours = Image.fromarray(matplotlib.colormaps["turbo"](levels, bytes=True)).convert("RGB")
+        colours = Image.fromarray(matplotlib.colormaps[_HEAT](levels, bytes=True)).convert("RGB")
         picture = Image.blend(picture.convert("L").convert("RGB"), colours, 0.5)
     axes.imshow(np.asarray(picture), extent=extent, interpolation="none")
 
@@ -96,3 +98,7 @@ def heatmaps(figure: Figure, scenes: Sequence[Scene], titles: Sequence[str], map
     for scene, row, heats in zip(scenes, _panels(figure, scenes, titles), maps, strict=True):
         for axes, heat in zip(row, heats, strict=True):
             _show(axes, scene, heat)
+    scale = ScalarMappable(cmap=_HEAT)
+    figure.colorbar(
+        scale, ax=figure.axes, shrink=0.3, aspect=25, fraction=0.02, pad=0.01, label="Share of the map's peak"
+    )

@@ -52,6 +52,7 @@ class Plot:
     caption: str
     draw: Callable[[Figure], None]
     photograph: bool = False
+    short: bool = False  # whether it shows a row that is marked as having had a short schedule
 
 
 def grid(figure: Figure, count: int, columns: int, height: float, **shared: Any) -> list[Axes]:
@@ -75,7 +76,8 @@ def render(plot: Plot, warning: str | None, source: str) -> tuple[bytes, bytes]:
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(layout="constrained")
         canvas = FigureCanvasAgg(figure)
-        foot = "\n".join(wrap(line, 140) for line in (warning, source) if line)
+        source += " \N{DAGGER} Short schedule." if plot.short else ""
+        foot = "\n".join(wrap(line, 150) for line in (warning, source) if line)
         figure.supxlabel(foot, x=0.005, ha="left", fontsize=6, color=RED if warning else GREY)
         plot.draw(figure)
         canvas.draw()

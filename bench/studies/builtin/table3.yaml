@@ -26,7 +26,7 @@ rows:
 
 tables:
   - name: table3
-    title: "Table 3: detection methods compared"
+    title: Detection methods compared (the paper's Table 3)
     rows: [yolov3, yolov4-tiny, yolov4, yolov5-x, yolox-x, yolox-tiny, yolov7-tiny, yolov8-n, yolov8-s,
            efficientdet-d0, ssd, fcos, centernet, faster-rcnn, afmsffnet]
     columns: [recall, precision, F1, AP, AP50, AP75, APs, params, fps]
@@ -34,6 +34,7 @@ tables:
     pictured: [yolox-tiny, afmsffnet]
     paper_note: &protocol >-
       The paper trained once from pretrained weights, tested on an unpublished tenth of the images, and timed on an RTX 2080 Ti.
+      Its AP50 is most likely VOC's.
     paper:
       yolov3:          {recall: 87.79, precision: 90.91, F1: 89, AP50: 88.19, params: 61.52, fps: 63.93}
       yolov4-tiny:     {recall: 85.88, precision: 88.24, F1: 87, AP50: 88.23, params: 5.87, fps: 96.31}
@@ -52,7 +53,7 @@ tables:
       afmsffnet:       {recall: 96.95, precision: 97.69, F1: 97, AP50: 97.87, params: 8.42, fps: 78.26}
 
   - name: table2
-    title: "Table 2: complexity"
+    title: Complexity (the paper's Table 2)
     rows: [yolox-tiny, afmsffnet]
     columns: [params, gflops, train_time, latency, fps]
     paper_note: >-
@@ -62,7 +63,7 @@ tables:
       afmsffnet:  {params: 8.42, train_time: 48.96, latency: 45.9, fps: 78.26}
 
   - name: table4
-    title: "Table 4: inshore and offshore scenes"
+    title: Inshore and offshore scenes (the paper's Table 4)
     rows: [yolox-tiny, afmsffnet]
     columns: [AP50@inshore, AP50@offshore, fps]
     paper_note: *protocol
@@ -70,10 +71,10 @@ tables:
       afmsffnet: {AP50@inshore: 93.06, AP50@offshore: 98.59, fps: 78.26}
     quoted:
       - title: DAPN
-        source: Cui et al., as the paper quotes them
+        source: Cui et al.
         figures: {AP50@inshore: 67.55, AP50@offshore: 95.93}
       - title: ARPN
-        source: Zhao et al., as the paper quotes them
+        source: Zhao et al.
         figures: {AP50@inshore: 84.1, AP50@offshore: 98.2, fps: 13}
 
 # The paper's AP50 is most likely VOC's all-point AP, so its claims are judged in that metric.
@@ -114,7 +115,7 @@ claims:
   - {kind: untestable, text: AFMSFFNet is faster than ARPN.,
      reason: "ARPN's speed is quoted from another paper, which timed it on other hardware."}
   - {kind: untestable, text: AFMSFFNet trains in 48.96 s and YOLOX-tiny in 52.21 s.,
-     reason: The paper does not say how much training these times cover. Table 2 gives ours for the whole schedule.}
+     reason: The paper does not say how much training these times cover. The table of complexity gives ours for the whole schedule.}
   - {kind: untestable, text: AFMSFFNet's validation loss shows that it generalises better than YOLOX-tiny.,
      reason: The paper shows curves and gives no figure. The loss curves here show ours.}
   - {kind: untestable, text: AFMSFFNet's heatmaps focus better on the ships.,

@@ -47,12 +47,14 @@ rows:
 
 tables:
   - name: table5
-    title: "Table 5: ablation"
+    title: Ablation (the paper's Table 5)
     rows: [yolox-tiny, lca, awf, mga, lca-awf, lca-mga, awf-mga, afmsffnet]
     columns: [AP, AP50, AP75, params, latency]
     ablation: true
     pictured: [yolox-tiny, afmsffnet]
-    paper_note: The paper trained once from pretrained weights, and tested on an unpublished tenth of the images.
+    paper_note: >-
+      The paper trained once from pretrained weights, and tested on an unpublished tenth of the images.
+      Its AP50 is most likely VOC's.
     paper:
       yolox-tiny: {AP: 54.7, AP50: 95.55, AP75: 61.36}
       lca:        {AP: 56.4, AP50: 97.17, AP75: 61.65}

@@ -28,11 +28,13 @@ rows:
 
 tables:
   - name: table6
-    title: "Table 6: attention modules"
+    title: Attention modules (the paper's Table 6)
     rows: [yolox-tiny, se, eca, cbam, lca]
     columns: [AP, AP50, AP75, APs, APm, APl, params, latency]
     pictured: [yolox-tiny, lca]
-    paper_note: The paper trained once from pretrained weights, and tested on an unpublished tenth of the images.
+    paper_note: >-
+      The paper trained once from pretrained weights, and tested on an unpublished tenth of the images.
+      Its AP50 is most likely VOC's.
     paper:
       yolox-tiny: {AP: 54.7, AP50: 95.55, AP75: 61.36, APs: 47.1, APm: 65.3, APl: 62.5}
       se:         {AP: 51.6, AP50: 95.82, AP75: 59.51, APs: 43.1, APm: 63.5, APl: 71.2}

@@ -21,12 +21,14 @@ rows:
 
 tables:
   - name: table7
-    title: "Table 7: detection methods compared"
+    title: Detection methods compared (the paper's Table 7)
     rows: [yolov3, yolov4, yolov5-x, yolox-tiny, yolox-x, yolov7-tiny, efficientdet-d0, ssd, faster-rcnn, detr, afmsffnet]
     columns: [recall, precision, F1, AP, AP50, AP75, APs, params, fps]
     baseline: yolox-tiny
     pictured: [yolox-tiny, afmsffnet]
-    paper_note: The paper trained once from pretrained weights, and tested on an unpublished tenth of the images.
+    paper_note: >-
+      The paper trained once from pretrained weights, and tested on an unpublished tenth of the images.
+      Its AP50 is most likely VOC's.
     paper:
       yolov3:          {recall: 87.78, precision: 94.43, F1: 91, AP50: 95.62}
       yolov4:          {recall: 79.83, precision: 91.97, F1: 86, AP50: 89.72}

@@ -1,0 +1,170 @@
+import json
+import os
+import shutil
+import subprocess
+
+import lxml.html
+import numpy as np
+import pytest
+from PIL import Image
+
+from shipbench.records.manifest import AnchorFit, AnchorStudy
+from shipbench.reporting import page as page_module
+from shipbench.reporting.findings import findings
+from shipbench.reporting.methods import methods
+from shipbench.reporting.plots import plots
+from shipbench.reporting.report import report
+from shipbench.reporting.tables import write_tables
+from shipbench.reports.pictures import FALSE_ALARM, HIT, MISS, TRUTH
+from shipbench.reports.sheet import one_line
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+FIGURES = "differences accuracy-speed accuracy-size pr-curves errors losses anchors detections grad-cam".split()  # noqa: SIM905
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory, build_in, awkward_names):
+    speeds = (9.0, 100.0, 20.0, 3.0, 50.0)
+    rows = {
+        name: {"skill": 50 + i, "fps": fps} for i, (name, fps) in enumerate(zip(awkward_names, speeds, strict=False))
+    }
+    rows[awkward_names[-1]] = {"skill": 10, "external": True}
+    study = {"title": "<script>x</script>", "claims": [{"kind": "untestable", "text": "<img src=x>", "reason": "<b>"}]}
+    anchors = AnchorStudy(fits=[AnchorFit(name="stock 1", anchors=[(20, 20)], mean_iou=0.5)], train_sizes=[(10, 12)])
+    # Images 0, 1 and so on are found first, so only the later subset shows misses.
+    data = {"subsets": {"first": ["000"], "last": ["039"]}}
+    return report(build_in(tmp_path_factory.mktemp("page"), rows, study=study, data=data, images=True, anchors=anchors))
+
+
+@pytest.fixture
+def without_charts(monkeypatch):
+    monkeypatch.setattr(page_module, "plots", lambda analysis, sheets: [])
+
+
+def test_the_page_has_its_parts_in_order_and_every_figure(page):
+    tree = lxml.html.fromstring(page.read_bytes())
+    assert tree.xpath("//h2/text()") == ["Findings", "Verdicts", "Tables", "Figures", "Data audit", "Methods"]
+    assert tree.xpath("//figure/@id") == [f"figure-{name}" for name in FIGURES]
+    assert all(link.startswith(("#", "data:")) for link in tree.xpath("//@src | //@href"))
+    for name in FIGURES:
+        pdf = (page.parent / f"figures/{name}.pdf").read_bytes()
+        assert pdf.startswith(b"%PDF")
+        assert b"/Type3" not in pdf
+        with Image.open(page.parent / f"figures/{name}.png") as png:
+            assert png.width == 1400
+
+
+def test_names_stay_text_on_the_page(page, awkward_names):
+    tree = lxml.html.fromstring(page.read_bytes())
+    labels = [cell.text_content().strip() for cell in tree.xpath("//*[@id='table-results']//tbody/tr/td[1]")]
+    assert labels == [one_line(name) for name in awkward_names]
+    assert tree.xpath("//h1/text()") == ["<script>x</script>"]
+    assert (len(tree.xpath("//script")), len(tree.xpath("//img"))) == (1, len(FIGURES))
+
+
+def test_detections_are_drawn_in_the_papers_colours(page):
+    with Image.open(page.parent / "figures/detections.png") as png:
+        pixels = np.asarray(png)[80:]  # below the legend
+    truth, models = pixels[:, : 1400 // 3], pixels[:, 1400 // 3 + 30 :]
+    colours = (TRUTH, HIT, FALSE_ALARM, MISS)
+    assert [(truth == colour).all(axis=2).any() for colour in colours] == [True, False, False, False]
+    assert [(models == colour).all(axis=2).any() for colour in colours] == [False, True, True, True]
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_in_a_browser_tables_sort_and_no_request_leaves_the_page(page, tmp_path):
+    driver = tmp_path / "driver.html"
+    driver.write_text(
+        f"""<iframe src="{page.as_uri()}"></iframe><pre></pre><script>
+        document.querySelector("iframe").onload = ({{ target: {{ contentDocument: page }} }}) => {{
+          const table = page.querySelector("#table-results table");
+          const button = [...table.querySelectorAll("button")].find((button) => button.textContent === "FPS");
+          const speeds = () => [...table.tBodies[0].rows].map((row) => parseFloat(row.lastElementChild.textContent));
+          const orders = [1, 2, 3].map(() => (button.click(), speeds()));
+          const widths = [...page.images].map((image) => image.naturalWidth);
+          const requests = page.defaultView.performance.getEntriesByType("resource").map((entry) => entry.name);
+          document.querySelector("pre").textContent = JSON.stringify({{ orders, widths, requests }});
+        }};</script>"""
+    )
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
+        *("--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"),
+        *("--allow-file-access-from-files", "--enable-logging=stderr", f"--user-data-dir={tmp_path / 'profile'}"),
+        *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+    ]
+    done = subprocess.run(
+        [CHROMIUM, *flags, "--dump-dom", driver.as_uri()], capture_output=True, check=True, timeout=120
+    )
+    seen = json.loads(lxml.html.fromstring(done.stdout).findtext(".//pre"))
+    assert seen["orders"] == [[100, 50, 20, 9, 3, None], [3, 9, 20, 50, 100, None], [9, 100, 20, 3, 50, None]]
+    assert seen["widths"] == [1400] * len(FIGURES)
+    assert seen["requests"] == []
+    assert b":CONSOLE" not in done.stderr  # where a request that the page's policy blocked would show
+
+
+def test_an_up_to_date_report_is_left_alone_and_a_stale_one_is_not(output, monkeypatch, without_charts):
+    folder, calls, page_files = output({"a": 40, "b": 60}), [], page_module.page_files
+    monkeypatch.setattr(page_module, "page_files", lambda tables: calls.append(1) or page_files(tables))
+    page = report(folder, force=False)
+    write_tables(folder)
+    assert report(folder, force=False) == page == folder / "report.html"
+    assert len(calls) == 1
+    report(folder)
+    (folder / "tables/results.md").unlink()
+    report(folder, force=False)
+    assert len(calls) == 3
+    assert (folder / "tables/results.md").exists()
+
+    stored = len(list((folder / "derived").iterdir()))
+    output({"a": 40, "b": 70})
+    assert "87.5" in report(folder, force=False).read_text("utf-8")
+    assert len(list((folder / "derived").iterdir())) == stored
+    write_tables(output({"a": 40, "b": 20}))
+    assert not page.exists()
+
+
+def test_without_the_images_only_the_pictures_go(output, tmp_path, without_charts):
+    folder = output({"a": 40}, images=True)
+    report(folder)
+    assert {path.stem for path in (folder / "figures").iterdir()} == {"detections", "grad-cam"}
+    for image in tmp_path.glob("*.png"):
+        image.unlink()
+    assert "the test images are not on this machine" in report(folder, force=False).read_text("utf-8")
+    assert not list((folder / "figures").iterdir())
+
+
+def test_a_study_whose_rows_all_failed_still_gets_its_page(output):
+    text = report(output({"a": {"status": {0: "failed"}}})).read_text("utf-8")
+    assert "No row has finished." in text
+    assert "the loss is not finite" in text
+
+
+def test_speeds_from_different_hardware_are_plotted_apart(output):
+    tables = write_tables(output({"a": 40, "b": {"skill": 60, "machine": "Other"}}))
+    plot = next(plot for plot in plots(tables.analysis, tables.sheets) if plot.name == "accuracy-speed")
+    assert plot.draw.keywords["points"].panel.nunique() == 2
+
+
+@pytest.mark.parametrize(
+    ("skill", "seeds", "leader", "reading"),
+    [
+        (41, (0,), "cannot tell that from a.", "That could be noise."),
+        (70, (0,), "more than the choice of test images explains.", "but one seed's luck might."),
+        (70, (0, 1, 2), "more than noise explains.", "Noise does not explain the gap in AP and AP50."),
+    ],
+)
+def test_the_findings_claim_no_more_than_the_evidence(output, skill, seeds, leader, reading):
+    rows = {"a": 40, "b": skill, "brief": {"skill": 77, "short": True}}
+    found = findings(write_tables(output(rows, seeds=seeds)).analysis)
+    assert found[0].startswith("b has the highest AP")
+    assert found[0].endswith(leader)
+    assert found[2].endswith(reading)
+    assert [text for text in found if "brief" in text] == [found[-1]]
+
+
+def test_the_methods_give_the_common_recipe_and_the_exceptions(output):
+    rows = {"brief": {"skill": 5, "short": True}, "a": 40, "outside": {"skill": 9, "external": True}}
+    text = methods(write_tables(output(rows)).analysis)
+    for words in ("100 training, 10 validation and 40 test", "800 crops of 128 px", "brief (images 100)", "torch 2.9"):
+        assert words in text
+    assert "We only scored outside" in text

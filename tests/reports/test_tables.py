@@ -1,0 +1,276 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from rich.console import Console
+
+from shipbench.datasets.errors import InputError
+from shipbench.reporting import derived
+from shipbench.reporting.tables import write_tables
+from shipbench.reports.sheet import cells
+
+PAPER = {
+    "paper": "A paper",
+    "paper_data": "harbour",
+    "tables": [
+        {
+            "name": "main",
+            "rows": ["a", "b"],
+            "columns": ["recall", "AP50", "AP50@inshore", "APl", "fps"],
+            "paper": {"a": {"AP50": 91.25}, "b": {"AP50": 93.5}},
+            "quoted": [{"title": "Old", "source": "Someone", "figures": {"AP50": 67.55}}],
+        }
+    ],
+    "claims": [{"kind": "gain", "text": "b beats a.", "row": "b", "baseline": "a", "metric": "AP50", "gain": 2.25}],
+}
+
+
+def column(sheet, key, part="text"):
+    index = [printed.key for printed in sheet.columns].index(key)
+    return [getattr(row[index], part) for row in cells(sheet)]
+
+
+def screen(renderable, width=80):
+    console = Console(width=width, color_system=None)
+    with console.capture() as captured:
+        console.print(renderable)
+    return captured.get()
+
+
+def test_results_hold_each_seed_with_the_scores_worked_out_by_hand(output):
+    folder = output({"a": 40, "b": {"skill": 60, "fps": 25.0}}, seeds=(0, 1))
+    tables = write_tables(folder)
+    stored = pd.read_csv(folder / "results.csv")
+    assert list(stored.columns[:4]) == ["model", "seed", "AP", "AP50"]
+    assert list(zip(stored.model, stored.seed, strict=True)) == [("a", 0), ("a", 1), ("b", 0), ("b", 1)]
+    assert list(stored.recall) == pytest.approx([40 / 80, 41 / 80, 60 / 80, 61 / 80])
+    assert list(stored.precision) == pytest.approx([40 / 41, 41 / 42, 60 / 61, 61 / 62])
+    assert stored.AP50[0] == pytest.approx(51 / 101)  # precision 1 at the recall levels 0, 0.01, ..., 0.5
+    assert (stored["AP50@inshore"][0], stored.latency[2], stored.params[0]) == (1, 40, 2_000_000)
+    assert stored.APl.isna().all()
+    conditions = ["dataset", "label_set", "split", "start", "numeric_precision", "size", "images_seen", "status"]
+    assert list(stored.loc[0, conditions]) == ["harbour", "own", "f1e2d3c4", "scratch", "fp32", 320, 800, "done"]
+    assert list(tables.results.AP) == pytest.approx(list(stored.AP), abs=1e-12)
+
+
+def test_a_table_prints_the_mean_and_spread_of_seeds_beside_the_papers_figures(output):
+    folder = output({"a": 40, "b": 60}, seeds=(0, 1, 2), study=PAPER)
+    sheet = write_tables(folder).sheets["main"]
+    assert column(sheet, "label") == ["a", "b", "Old\N{DOUBLE DAGGER}"]
+    assert column(sheet, "recall", "value")[:2] == pytest.approx([41 / 80, 61 / 80])
+    assert sheet.values["recall_sd"][0] == pytest.approx(1 / 80)
+    assert column(sheet, "APl") == ["\N{EN DASH}"] * 3
+    assert column(sheet, "paper_AP50") == ["91.25", "93.50", "67.55"]
+    assert column(sheet, "AP50", "value")[2] is None
+    assert "Paper's figures: AP50" in (folder / "tables/main.md").read_text("utf-8")
+    stored = pd.read_csv(folder / "tables/main.csv")
+    assert list(stored.paper_AP50) == [0.9125, 0.935, 0.6755]
+    assert list(stored.status) == ["done", "done", "quoted"]
+    assert pd.read_csv(folder / "tables/differences.csv").paper_AP50[0] == pytest.approx(0.0225)
+    assert list(pd.read_csv(folder / "tables/verdicts.csv").direction) == ["supported"]
+
+
+def test_the_best_and_its_ties_are_marked_and_a_short_schedule_is_not_ranked(output):
+    short = {"skill": 80, "short": True, "fps": 900.0, "params": 1}
+    folder = output(
+        {"weak": 20, "close": {"skill": 59, "fps": 60.0}, "top": {"skill": 60, "params": 9}, "brief": short}
+    )
+    sheets = write_tables(folder).sheets
+    assert column(sheets["results"], "AP50", "mark") == [None, "tie", "best", None]
+    assert column(sheets["results"], "fps", "mark") == [None, "best", None, None]
+    assert column(sheets["results"], "params", "mark") == [None, None, "best", None]
+    assert column(sheets["results"], "label")[3] == "brief\N{DAGGER}"
+    assert list(sheets["differences"].values.model) == ["close", "top"]
+    text = (folder / "tables/results.md").read_text("utf-8")
+    assert "**75.0**" in text
+    assert "800, but 100 for brief" in text
+    assert "leaves out training noise" in text
+    assert "smallest difference" in text
+    stored = pd.read_csv(folder / "tables/results.csv")
+    assert "AP50" in stored.best[2].split(";")
+    assert "AP50" in stored.tied[1].split(";")
+
+
+def test_speeds_from_different_hardware_are_not_ranked(output):
+    sheet = write_tables(output({"a": 40, "b": {"skill": 60, "fps": 99.0, "machine": "Other"}})).sheets["results"]
+    assert column(sheet, "fps", "mark") == [None, None]
+    assert any("different hardware" in note for note in sheet.notes)
+    assert any("Other with 2 threads for b" in note for note in sheet.conditions)
+
+
+def test_pending_failed_and_external_rows_are_shown_as_such(output):
+    rows = {
+        "a": 30,
+        "outside": {"skill": 40, "external": True},
+        "waits": {"status": {0: "pending", 1: "pending"}},
+        "broke": {"status": {0: "failed", 1: "failed"}},
+        "lucky": {"skill": 79, "status": {1: "failed"}},
+    }
+    tables = write_tables(output(rows, seeds=(0, 1)))
+    sheet = tables.sheets["results"]
+    assert column(sheet, "label") == ["a", "outside", "waits (pending)", "broke (failed)", "lucky (1 of 2 seeds)"]
+    assert [mark == "best" for mark in column(sheet, "AP", "mark")] == [False, True, False, False, False]
+    assert column(sheet, "fps")[1:4] == ["\N{EN DASH}"] * 3
+    assert "broke failed with seed 0: the loss is not finite." in sheet.conditions
+    assert list(tables.results.status[4:8]) == ["pending", "pending", "failed", "failed"]
+
+
+def test_tables_are_written_before_any_row_has_finished(output):
+    waiting = {"status": {0: "pending"}}
+    tables = write_tables(output({"a": waiting, "b": waiting}, study=PAPER))
+    assert tables.results.AP.isna().all()
+    assert "a (pending)" in screen(tables.progress)
+
+
+def test_every_file_says_that_data_are_simulated_and_none_holds_the_papers_figures(output):
+    data = {"simulated": True, "fallback": "No network"}
+    folder = output({"a": 40, "b": 60}, seeds=(0, 1), study=PAPER, data=data)
+    tables = write_tables(folder)
+    files = [folder / "results.csv", *(folder / "tables").iterdir()]
+    for text in [screen(tables, 200), *(path.read_text("utf-8") for path in files)]:
+        assert "simulated" in text.lower()
+        assert "No network" in text
+        assert "f1e2d3c4" in text
+        assert not any(figure in text for figure in ("91.25", "0.9125", "67.55", "Paper's figures"))
+    assert set(tables.sheets["verdicts"].values.direction) == {"not comparable"}
+
+
+def test_the_papers_figures_are_left_out_on_another_dataset(output):
+    sheet = write_tables(output({"a": 40, "b": 60}, study=PAPER | {"paper_data": "ssdd"})).sheets["main"]
+    assert not any(printed.quoted for printed in sheet.columns)
+    assert column(sheet, "label") == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"detections": 300}, "300 detections an image, raised"),
+        ({"data": {"dropped": 7}}, "kept out of training (7 images)"),
+        (
+            {"data": {"policy": "given", "audit": {"leaks": [["1", "5"], ["1", "6"], ["2", "7"]]}}},
+            "leaks: 2 test images",
+        ),
+        ({"data": {"subsets": {}}}, "no inshore images"),
+    ],
+)
+def test_what_changes_the_meaning_of_a_score_is_stated(output, options, words):
+    folder = output({"a": 40, "b": 60}, study=PAPER, **options)
+    write_tables(folder)
+    assert words in (folder / "tables/main.md").read_text("utf-8")
+
+
+def test_a_row_that_no_table_lists_is_still_reported(output):
+    sheets = write_tables(output({"a": 40, "b": 60, "mine": 50}, study=PAPER)).sheets
+    assert column(sheets["all-rows"], "label") == ["a", "b", "mine"]
+
+
+def ablation_rows():
+    """Module A finds 32 more objects and costs 500 parameters; module B does nothing and costs 10 ms."""
+    return {
+        f"{a}{b}": {
+            "skill": 20 + 32 * a,
+            "params": 1000 + 500 * a,
+            "fps": 1000 / (10 + 10 * b),
+            "factors": {"A": bool(a), "B": bool(b)},
+        }
+        for a in (0, 1)
+        for b in (0, 1)
+    }
+
+
+def test_an_ablation_reports_a_planted_effect_beside_its_cost(output):
+    effects = write_tables(output(ablation_rows(), seeds=(0, 1, 2))).sheets["results-effects"].values.set_index("name")
+    assert list(effects.recall) == pytest.approx([0.4, 0, 0])
+    assert effects.recall_low["A"] < 0.4 < effects.recall_high["A"]
+    assert list(effects.recall_established) == [True, False, False]
+    assert list(effects.params) == [500, 0, 0]
+    assert list(effects.latency) == pytest.approx([0, 10, 0])
+
+
+@pytest.mark.parametrize("flaw", [{"short": True}, {"status": {0: "failed"}}, {"start": "imagenet"}, {"factors": {}}])
+def test_an_ablation_with_an_unequal_or_missing_row_gives_no_effects(output, flaw):
+    rows = ablation_rows()
+    rows["11"] |= flaw
+    sheets = write_tables(output(rows)).sheets
+    assert "results-effects" not in sheets
+    assert any(note.startswith("Effects are not estimated") for note in sheets["results"].notes)
+
+
+@pytest.mark.parametrize("width", [60, 80, 120])
+def test_the_terminal_loses_no_figure_at_any_width(output, width):
+    rows = {"a": 40, "b": 60, "A very long name " * 8: {"skill": 50, "short": True}}
+    tables = write_tables(output(rows, seeds=(0, 1), study=PAPER))
+    text = screen(tables, width)
+    lines = [line for line in text.splitlines() if line.startswith("b ")]
+    assert max(map(len, text.splitlines())) <= width
+    for cell in cells(tables.sheets["main"])[1][1:]:
+        assert cell.value is None or any(cell.text in line and cell.detail in line for line in lines)
+    assert "name \N{DAGGER}" in text
+
+
+def test_a_pending_rows_label_does_not_break_the_main_table_at_80_columns(output):
+    rows = {"EfficientDet-D0": {"skill": 80 - 1, "fps": 123.0}, "EfficientDet-D1": {"status": {0: "pending"}}}
+    assert screen(write_tables(output(rows)).progress).count("Model") == 1
+
+
+def test_stored_matches_are_reused_until_an_input_changes(output, monkeypatch):
+    folder, calls, match = output({"a": 40, "b": 60}), [], derived.match
+    monkeypatch.setattr(derived, "match", lambda *arguments: calls.append(1) or match(*arguments))
+    first = write_tables(folder).sheets["differences"].values
+    pd.testing.assert_frame_equal(write_tables(folder).sheets["differences"].values, first)
+    assert len(calls) == 2
+
+    output({"a": 40, "b": 70})
+    assert write_tables(folder).sheets["differences"].values.AP50[0] == pytest.approx((88 - 51) / 101)
+    assert len(calls) == 3
+
+    truth = folder / "truth.json"
+    truth.write_text(truth.read_text().replace("[40.0,20.0,16.0,20.0]", "[1.0,1.0,2.0,2.0]"))
+    assert list(write_tables(folder).results.recall) == [20 / 80, 35 / 80]
+
+    monkeypatch.setattr(derived, "source_digest", lambda package: "edited")
+    write_tables(folder)
+    assert len(calls) == 7
+
+
+def test_damaged_stored_files_are_made_again(output):
+    folder = output({"a": 40, "b": 60})
+    write_tables(folder)
+    before = (folder / "tables/differences.csv").read_bytes()
+    for number, path in enumerate(sorted((folder / "derived").iterdir())):
+        path.write_bytes(path.read_bytes()[: 30 * (number % 3)])
+    write_tables(folder)
+    assert (folder / "tables/differences.csv").read_bytes() == before
+
+
+def test_stale_tables_go_but_the_users_files_stay(output):
+    folder = output({"a": 40, "b": 60}, study=PAPER)
+    write_tables(folder)
+    (folder / "tables/mine.md").write_text("mine")
+    (folder / "tables/main.tex").write_text("edited")
+    write_tables(output({"a": 40}))
+    left = {path.name for path in (folder / "tables").iterdir() if path.stem not in ("results", "errors", "all")}
+    assert left == {"mine.md", "main.tex"}
+
+
+def test_a_missing_record_or_folder_gets_a_message(output, tmp_path):
+    with pytest.raises(InputError, match=r"study\.json.*shipbench run"):
+        write_tables(tmp_path / "nowhere")
+    folder = output({"a": 40})
+    (folder / "runs/run0-0/predictions.json").unlink()
+    with pytest.raises(InputError, match=r"predictions\.json: the file is missing"):
+        write_tables(folder)
+
+
+def test_tables_need_no_matplotlib_and_a_report_no_torch(output):
+    code = """
+import sys
+from shipbench.reporting.report import report
+from shipbench.reporting.tables import write_tables
+write_tables(sys.argv[1])
+assert "matplotlib" not in sys.modules
+import shipbench.reporting.page
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code, output({"a": 40})], check=True)
