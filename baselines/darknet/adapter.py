@@ -83,7 +83,7 @@ def _checked(anchors: Anchors, count: int) -> Tensor:
     """A study file may give the anchors, as those of the cfg that a checkpoint was trained with."""
     with contextlib.suppress(TypeError, ValueError):
         sizes = torch.tensor(anchors, dtype=torch.float32)
-        if sizes.shape == (count, 2) and (sizes > 0).all():
+        if sizes.shape == (count, 2) and min(map(min, anchors)) > 0:
             return sizes
     raise ModelError(f"This model takes {count} anchors, each a [width, height] in pixels, but got {anchors}.")
 

@@ -74,7 +74,7 @@ class UltralyticsDetector(Detector):
         return layers
 
     def heat_layers(self) -> list[nn.Module]:
-        return [self.network.model[index] for index in self.head.f]
+        return [self.network.model[index % self.head.i] for index in self.head.f]
 
     def confidence(self, images: Tensor) -> Tensor:
         (outputs,) = self.run(self._outputs, images, "one2one" if self.head.end2end else "one2many")
@@ -83,12 +83,18 @@ class UltralyticsDetector(Detector):
 
     def _outputs(self, images: Tensor, *branches: str) -> list[Outputs]:
         """The raw outputs of the head's branches. The library's own forward pass would decode them in bf16."""
-        saved: dict[int, Any] = {-1: images}
+        latest: Any = images
+        saved: list[Any] = []  # each layer's output, if a later layer reads it
+
+        def inputs_of(layer: Any) -> Any:
+            if isinstance(layer.f, int):
+                return latest if layer.f == -1 else saved[layer.f]
+            return [latest if index == -1 else saved[index] for index in layer.f]
+
         for layer in self.network.model[:-1]:
-            saved[-1] = layer(saved[layer.f] if isinstance(layer.f, int) else [saved[index] for index in layer.f])
-            if layer.i in self.network.save:
-                saved[layer.i] = saved[-1]
-        levels = [saved[index] for index in self.head.f]
+            latest = layer(inputs_of(layer))
+            saved.append(latest if layer.i in self.network.save else None)
+        levels = inputs_of(self.head)
         # Only the maps' sizes are read later, so empty ones spare their conversion to fp32.
         sizes = [level.new_empty(0, 0, *level.shape[2:]) for level in levels]
         outputs = []

@@ -36,7 +36,8 @@ def test_rows_have_the_papers_sizes(spec, millions):
 
 @torch.no_grad()
 @pytest.mark.parametrize(
-    ("model", "nms"), [("yolov8n", True), ("yolo11n", True), ("yolo26n", True), ("yolo26n", False)]
+    ("model", "nms"),
+    [("yolov8n", True), ("yolov3-tiny", True), ("yolo11n", True), ("yolo26n", True), ("yolo26n", False)],
 )
 def test_the_boxes_are_the_librarys(model, nms):
     from ultralytics.utils.nms import non_max_suppression
