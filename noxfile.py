@@ -66,7 +66,25 @@ def tests(session):
 @nox.session(python=False)
 def slow_tests(session):
     """The heavy models' overfitting, and the coverage of the intervals in 2,000 trials."""
-    tool(session, "pytest", "-m", "slow", *session.posargs)
+    tool(session, "pytest", "-m", "slow", "--ignore", "tests/slurm", *session.posargs)
+
+
+@nox.session(python=False)
+def slurm(session):
+    """A study on a real two-node Slurm, on loopback. Needs root, and slurmctld, slurmd, slurm-client and iproute2."""
+    tool(session, "pytest", "-m", "slow", "tests/slurm", *session.posargs)
+
+
+@nox.session(python=False)
+def regression(session):
+    """The gate on accuracy and speed; arguments go to `shipbench gate`."""
+    shipbench(session, "gate", *session.posargs)
+
+
+@nox.session(python=False)
+def perf(session):
+    """shipbench against the stock tools, side by side. Give it a quiet machine."""
+    tool(session, "python", "tests/perf/peers.py", *session.posargs)
 
 
 @nox.session(python=False)

@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from shipbench.datasets.errors import InputError as InputError
     from shipbench.evaluation.files import evaluate as evaluate
     from shipbench.inference.annotating import predict as predict
+    from shipbench.regression.gating import gate as gate
     from shipbench.reporting.report import report as report
     from shipbench.running.listing import models as models
     from shipbench.running.run import run as run
+    from shipbench.running.verifying import verify as verify
     from shipbench.splitting import split as split
     from shipbench.statistics.files import compare as compare
+    from shipbench.timing.speed import speed as speed
 
 _HOMES = {
     "Batch": "baselines.detector",
@@ -34,11 +37,14 @@ _HOMES = {
     "compare": "statistics.files",
     "evaluate": "evaluation.files",
     "fetch": "datasets.download",
+    "gate": "regression.gating",
     "models": "running.listing",
     "predict": "inference.annotating",
     "report": "reporting.report",
     "run": "running.run",
+    "speed": "timing.speed",
     "split": "splitting",
+    "verify": "running.verifying",
 }
 __all__ = list(_HOMES)
 
