@@ -126,7 +126,7 @@ class Audit:
         sentences.append(f"Problems in the files: {kinds}." if kinds else "No problem was found in the label files.")
         if serious := list(dict.fromkeys(problem.file for problem in self.problems if problem.serious)):
             more = f" and {len(serious) - 5:,} more" if len(serious) > 5 else ""
-            sentences.append(f"Boxes or images that cannot be used are in {', '.join(serious[:5])}{more}.")
+            sentences.append(f"Something cannot be used in {', '.join(serious[:5])}{more}.")
         sentences.append(f"The audit cannot see {'; '.join(BLIND_SPOTS[:-1])}; or {BLIND_SPOTS[-1]}.")
         return tuple(sentences)
 
@@ -148,7 +148,7 @@ class Audit:
             lines += _topic(f"{kind[0].upper()}{kind[1:]} ({len(entries):,})", entries)
         crossing = [
             f"{pair.first_split} {pair.first}, {pair.second_split} {pair.second}: {pair.kind}"
-            + (f", {pair.overlap:.0%} in common" if pair.overlap < 1 else "")
+            + (f", {pair.overlap:.0%} in common" if pair.kind in ("shifted", "overlapping") else "")
             for pair in self.crossing
         ]
         lines += _topic(f"Copies across splits ({len(crossing):,})", crossing, most=30)

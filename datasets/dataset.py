@@ -53,7 +53,7 @@ class Problem:
     kind: str
     file: str  # relative to the dataset's root, where it lies inside it
     detail: str
-    serious: bool = False  # an object or an image is lost, so training and scoring warn of it
+    serious: bool = False  # an object, an image or a split is lost, so training and scoring warn of it
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,7 +58,10 @@ def stem_of(written: str) -> str:
 
 def composed(name: str) -> str:
     """A name as valid text with composed accents: macOS stores them decomposed, and Linux allows any bytes."""
-    return name if name.isascii() else unicodedata.normalize("NFC", name.encode(errors="backslashreplace").decode())
+    if name.isascii():
+        return name
+    raw = re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", name).encode(errors="surrogateescape")
+    return unicodedata.normalize("NFC", raw.decode(errors="backslashreplace"))
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

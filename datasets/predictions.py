@@ -76,7 +76,7 @@ def read_predictions(
         warnings.warn(f"{path}: {message}.", InputWarning, stacklevel=3)
 
     refuse(~np.isfinite(rows.scores), "no score, or a score that is NaN or infinite", "Give each a finite score")
-    is_finite = (np.abs(rows.boxes) < limits.COORDINATE).all(axis=1)
+    is_finite = np.asarray((np.abs(rows.boxes) < limits.COORDINATE).all(axis=1))
     refuse(~is_finite, "no bbox, or one that is NaN or infinite", "Give each a bbox of four numbers")
     images = _spread(rows.images, join_images(set(rows.images), samples, ignore, rows.images_named))
     unknown = "the image {} is not one of the images being scored"
@@ -106,7 +106,7 @@ def _spread(keys: Sequence[Key], indices: dict[Key, int]) -> Ints:
 
 
 def _read_json(path: Path) -> Rows:
-    content = decode_json(read_text(path, limits.JSON_BYTES), path, list[Result] | Results, EXPECTED)  # type: ignore[arg-type,var-annotated]
+    content = decode_json(read_text(path, limits.JSON_BYTES), path, list[Result] | Results, EXPECTED)  # type: ignore[arg-type]
     results: list[Result] = content if isinstance(content, list) else content.annotations
     images: list[Key] = [row.image_id for row in results]
     classes: list[Key] = [row.category_id if row.category_name is None else (row.category_name,) for row in results]

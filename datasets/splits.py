@@ -195,4 +195,4 @@ def _label_bytes(samples: Sequence[Sample]) -> bytes:
         return b""
     counts = np.array([len(sample.labels) for sample in samples], "<i8")
     columns = [np.concatenate([getattr(sample, name) for sample in samples]) for name in OBJECT_FIELDS]
-    return counts.tobytes() + (np.column_stack(columns) + 0.0).astype("<f8").tobytes()
+    return counts.tobytes() + np.asarray(np.column_stack(columns) + 0.0, "<f8").tobytes()

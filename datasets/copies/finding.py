@@ -9,16 +9,14 @@ from shipbench.datasets.copies.links import Copies, Link
 from shipbench.datasets.dataset import Sample
 from shipbench.datasets.files import read_bytes
 
-Found = tuple[list[Link], list[str]]  # the links, and the contents that do not decode
-
 
 def find_copies(samples: Sequence[Sample]) -> Copies:
     """The result depends on the images' bytes alone, never on their names, order or place."""
     paths = {sample.name: sample.path for sample in samples if sample.path}
     digests = dict(zip(paths, cache.per_file("sha256", list(paths.values()), _digest, str), strict=True))
     contents = dict(sorted({digest: paths[name] for name, digest in digests.items()}.items()))
-    file = cache.entry("copies4", "".join(contents))
-    found = cache.load(file, Found) if contents else ([], [])
+    file = cache.entry("copies5", "".join(contents))
+    found = cache.load(file, tuple[list[Link], list[str]]) if contents else ([], [])
     if found is None:
         from shipbench.datasets.copies.search import search
 

@@ -18,9 +18,10 @@ MARGIN = 22  # a landmark's pattern and the filters under it stay inside the ima
 SMALLEST_CELL = 6
 # 128 points, 3 px apart, around a landmark. The four nearest would only say that it is a peak.
 PATTERN = np.array([(x, y) for y in range(-15, 16, 3) for x in range(-17, 17, 3) if abs(x) > 2 or y not in (0, 3)])
-CANDIDATE_BITS, MATCH_BITS = 28, 36  # of 128; unrelated textures differ in 64
+CANDIDATE_BITS, MATCH_BITS = 34, 44  # of 128; unrelated textures differ in 64
+REPEAT_BITS = 14
 LEAST_OVERLAP = 0.48  # half, less a few pixels
-LEAST_MATCHES, LEAST_SHARE = 4, 0.25  # of the landmarks that lie in the common area
+LEAST_MATCHES, LEAST_SHARE = 4, 0.125  # of the landmarks that lie in the common area
 BATCH = 2048
 
 
@@ -48,10 +49,10 @@ def find_landmarks(grey: Pixels) -> Landmarks:
     xs, ys = MARGIN + columns * across + peaks % across, MARGIN + rows * down + peaks // across
     around = detail.take((ys * size[0] + xs)[:, None] + (PATTERN[:, 1] * size[0] + PATTERN[:, 0]))
     codes = pack(around > 0)
-    brighter, darker = distance(codes, np.uint64(0)), distance(pack(around < 0), np.uint64(0))
+    brighter, darker = (around > 0).sum(axis=1), (around < 0).sum(axis=1)
     textured = (brighter >= 32) & (darker >= 32) & (brighter + darker >= 104)
     for neighbour in (1, GRID):  # stripes and ramps repeat, so they fit at any shift
-        textured &= distance(codes, codes[np.arange(-neighbour, len(codes) - neighbour)]) > CANDIDATE_BITS // 2
+        textured &= distance(codes, codes[np.arange(-neighbour, len(codes) - neighbour)]) > REPEAT_BITS
     return Landmarks(size, np.stack([xs, ys], axis=1).astype(np.int32), codes, textured)
 
 
@@ -60,7 +61,7 @@ def overlapping(images: Sequence[Landmarks]) -> Iterator[tuple[int, int, float]]
     marks = Landmarks(*(np.stack(column) for column in zip(*images, strict=True)))
     owners, _ = np.nonzero(marks.textured)
     points = marks.points[marks.textured]
-    ours, theirs = near_pairs(marks.codes[marks.textured], CANDIDATE_BITS, tables=12, window=2).T
+    ours, theirs = near_pairs(marks.codes[marks.textured], CANDIDATE_BITS, tables=24, window=4).T
     # Each match proposes that the second image is the first one, shifted.
     proposals = np.column_stack([owners[ours], owners[theirs], points[theirs] - points[ours]])
     proposals = proposals[(proposals[:, 0] != proposals[:, 1]) & (_overlap(marks, proposals) >= LEAST_OVERLAP)]

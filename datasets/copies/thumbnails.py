@@ -47,7 +47,7 @@ def _correlation(ours: Thumbnail, theirs: Thumbnail) -> NDArray[np.float64]:
 
     def covariance(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float64]:
         products, x_sum, y_sum = (np.asarray(v, np.float64) for v in (np.einsum("pn,pn->p", x, y), x.sum(1), y.sum(1)))
-        return products * x.shape[1] - x_sum * y_sum
+        return np.asarray(products * x.shape[1] - x_sum * y_sum)
 
     return np.asarray(covariance(a, b) / np.sqrt(np.maximum(covariance(a, a) * covariance(b, b), 1)))
 

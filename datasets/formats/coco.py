@@ -52,8 +52,13 @@ def plain_id(written: Id) -> Id:
     return int(written) if is_number else written
 
 
-def looks_like_coco(path: Path) -> bool:
-    """Whether a JSON file lists categories, near its start or its end, where COCO's writers put them."""
+def is_coco(path: Path, by_name: bool) -> bool:
+    """Whether a JSON file has COCO's keys near its start or its end.
+
+    With `by_name`, a name such as test.json is enough, so that a damaged file gives its error and is not passed over.
+    """
+    if by_name and words(path.stem) and not other_words(path):
+        return True
     try:
         with path.open("rb") as file:
             start = file.read(1 << 20)
@@ -64,13 +69,19 @@ def looks_like_coco(path: Path) -> bool:
     return b'"categories"' in ends or (b'"images"' in ends and b'"file_name"' in ends)
 
 
+def other_words(path: Path) -> list[str]:
+    """The words of a file's name that neither name a split nor just say "labels"."""
+    return [word for word in words(path.stem) if word not in PART_WORDS and word not in FILLER]
+
+
 def sort_files(root: Path, files: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
     """Which file is which split, and which are subsets, such as `test_inshore.json`."""
-    plain, other = defaultdict(list), defaultdict(list)
+    plain: dict[str, list[Path]] = defaultdict(list)
+    other: dict[str, list[Path]] = defaultdict(list)
     subsets = {}
     for file in files:
         named = parts_in(file.stem)
-        rest = [word for word in words(file.stem) if word not in PART_WORDS and word not in FILLER]
+        rest = other_words(file)
         if len(named) > 1:  # a union of splits
             continue
         part = named.pop() if named else part_of(key_of(file, root)) or "all"
@@ -120,7 +131,7 @@ def _read(path: Path) -> File:
 
 
 def _name(category: Category) -> str:
-    return str(category.id if category.name is None else category.name)
+    return str(category.id if category.name in (None, "") else category.name)
 
 
 def _used_names(content: File) -> set[str]:

@@ -95,7 +95,7 @@ class Draft:
             spellings[class_key(written)].append(written)
         classes = []
         for key, forms in spellings.items():
-            tidy = {" ".join(form.split()) for form in forms}
+            tidy = {composed(" ".join(form.split())) for form in forms}
             classes.append(tidy.pop() if len(tidy) == 1 else key)
             for form in forms:
                 if form != classes[-1] and len(forms) > 1:

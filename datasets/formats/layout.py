@@ -152,6 +152,9 @@ def arrange(draft: Draft, items: Sequence[Item], lists: Sequence[Path]) -> None:
             named.setdefault((PART_WORDS.get(match[1].lower(), "trainval"), match[2]), path)
     index = Index(items)
     parts = {part: index.read(path) for (part, subset), path in named.items() if subset is None}
+    for part in parts:
+        if not parts[part]:
+            draft.note("empty list", named[part, None], f"names no image, so there is no {part} split", serious=True)
     if both := parts.pop("trainval", None):
         held_out = set(parts.get("val", ()))
         parts["train"] = parts.get("train") or [item for item in both if item not in held_out]

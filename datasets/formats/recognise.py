@@ -7,7 +7,7 @@ from pathlib import Path
 from shipbench.datasets.dataset import Dataset
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.files import is_image, walk
-from shipbench.datasets.formats.coco import draft_coco, looks_like_coco, sort_files
+from shipbench.datasets.formats.coco import draft_coco, is_coco, sort_files
 from shipbench.datasets.formats.layout import CONTAINERS, PART_WORDS, key_of
 from shipbench.datasets.formats.voc import read_voc
 from shipbench.datasets.formats.yolo import read_yolo
@@ -64,7 +64,7 @@ def _read_folder(root: Path) -> Dataset:
     described = [file for file in kinds.get(".yaml", []) + kinds.get(".yml", []) if describes_dataset(file)]
     if described and (has_yolo or not (has_voc or ".json" in kinds)):
         return read_data_yaml(_only(root, described))
-    if not has_voc and (coco := [file for file in kinds.get(".json", []) if looks_like_coco(file)]):
+    if not has_voc and (coco := [file for file in kinds.get(".json", []) if is_coco(file, by_name=not has_yolo)]):
         return draft_coco(root, *sort_files(root, coco), images).finish()
     if has_voc or (xml and not has_yolo):
         return _read_voc(root, [file for file in files if not file.name.lower().endswith(".aux.xml")], xml)

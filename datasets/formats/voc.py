@@ -55,7 +55,7 @@ def read_annotation(path: Path) -> Annotation:
             raise InputError(no_entities) from error
         raise InputError(f"{path}:{error.lineno}: {error.msg}. Correct the XML, or declare its encoding.") from error
     declared = root.getroottree().docinfo.internalDTD
-    if declared is not None and declared.entities():  # type: ignore[attr-defined]
+    if declared is not None and declared.entities():  # type: ignore[union-attr]
         raise InputError(no_entities)
     if _tag(root) != "annotation":
         raise InputError(f"{path}: starts with <{_tag(root)}>, where VOC has <annotation>. Convert it or move it away.")

@@ -23,9 +23,10 @@ class Scene:
 def render(rng: Generator, width: int, height: int, ships: int, inshore: bool) -> Scene:
     """A scene with up to `ships` ships; one is left out if no open water is found for it."""
     sea = rng.uniform(6, 50)
-    amplitude = sea * np.exp(
+    amplitude: Field = np.exp(
         rng.uniform(0.02, 0.15) * _clouds(rng, width, height, 90) + 0.07 * _clouds(rng, width, height, 7)
     )
+    amplitude *= sea
     taken = np.zeros((height, width), np.uint8)
     # The resolution is the scene's, so its ships are of a kind.
     typical = min(float(np.exp(rng.normal(3.62, 0.5))) / max(ships / 4, 1) ** 0.3, min(width, height) / 2.5)
@@ -63,9 +64,9 @@ def _add_land(rng: Generator, amplitude: Field, taken: Pixels, typical: float) -
         for side in (0, np.pi):
             edge = np.array([x, y]) + along * length * 0.65 + half * _beside(angle + side)
             berths.append((edge[0], edge[1], angle + side))
-    ground = rng.uniform(60, 100) * np.exp(
-        0.3 * _clouds(rng, width, height, 28) + 0.35 * _clouds(rng, width, height, 3)
-    )
+    brightness = rng.uniform(60, 100)
+    ground: Field = np.exp(0.3 * _clouds(rng, width, height, 28) + 0.35 * _clouds(rng, width, height, 3))
+    ground *= brightness
     streets = rng.uniform(0, np.pi)
     for _ in range(int(width * height / rng.uniform(500, 3000))):
         centre, (length, breadth) = rng.uniform(0, (width, height)), np.exp(rng.normal((1.8, 0.8), 0.55))
@@ -78,7 +79,9 @@ def _add_rocks(rng: Generator, amplitude: Field) -> None:
     """Small bright returns that are not ships."""
     height, width = amplitude.shape
     for _ in range(rng.poisson(width * height / 150_000)):
-        _fill(amplitude, rng.uniform(0, (width, height)), rng.uniform(0, np.pi), *rng.uniform(1, 3, 2), 150)
+        _fill(
+            amplitude, rng.uniform(0, (width, height)), rng.uniform(0, np.pi), rng.uniform(1, 3), rng.uniform(1, 3), 150
+        )
 
 
 def _add_ship(rng: Generator, amplitude: Field, taken: Pixels, typical: float, berths: list[Berth]) -> Box | None:

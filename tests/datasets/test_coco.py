@@ -106,3 +106,10 @@ def test_truth_round_trips_exactly(tmp_path, names):
     for ours, theirs in zip(samples, read, strict=True):
         for field in OBJECT_FIELDS:
             np.testing.assert_array_equal(getattr(ours, field), getattr(theirs, field))
+
+
+def test_a_damaged_split_file_is_not_passed_over(files):
+    files.json("train.json", files.coco())
+    files.text("test.json", "")
+    with pytest.raises(InputError, match=r"test.json: Expecting value"):
+        open_dataset(files.root)

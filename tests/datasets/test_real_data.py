@@ -49,7 +49,7 @@ def test_ssdds_known_leaks_are_found_and_never_trained_on(real_data):
     assert [leaks[pair] for pair in ((11, 226), (59, 218), (901, 898))] == ["shifted"] * 3
     split = make_split(dataset)
     assert not {train for _, train in leaks} & {int(sample.name) for sample in split.train + split.val}
-    assert (len(split.train), len(split.val), len(split.test), split.fingerprint) == (449, 50, 232, "55dd938b12bde874")
+    assert (len(split.train), len(split.val), len(split.test), split.fingerprint) == (427, 48, 232, "0aed6298666eae51")
 
 
 def test_template_matching_confirms_ssdds_overlaps(real_data):

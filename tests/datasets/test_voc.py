@@ -2,6 +2,7 @@ import pytest
 
 from shipbench.datasets.audit import audit
 from shipbench.datasets.errors import InputError, InputWarning
+from shipbench.datasets.files import stem_of
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.splits import make_split, select
 
@@ -165,3 +166,15 @@ def test_bad_xml_is_refused_with_its_cause(files, xml, message):
     files.voc("a").write_text(xml)
     with pytest.raises(InputError, match=message):
         open_dataset(files.root)
+
+
+def test_an_empty_split_list_is_warned_of(files):
+    files.voc("a"), files.voc("b")
+    files.lists(train="a", val="b", test="")
+    with pytest.warns(InputWarning, match="test.txt: names no image"):
+        make_split(open_dataset(files.root))
+
+
+@pytest.mark.parametrize("stored", ["cafe\u0301", "caf\udcc3\udca9"], ids=["decomposed", "in an ASCII locale"])
+def test_accents_match_however_the_system_gives_the_file_name(stored):
+    assert stem_of(f"{stored}.jpg") == "caf\u00e9"
