@@ -39,7 +39,7 @@ class Scope:
         objects = matches.objects
         digest = hashlib.sha256(json.dumps([matches.names, matches.classes]).encode())
         columns = (objects.images, objects.labels, objects.boxes, objects.crowd, objects.ignored)
-        digest.update((np.column_stack(columns) + 0.0).astype("<f8").tobytes())
+        digest.update(np.column_stack(columns).astype("<f8").tobytes())
         counted = int((objects.ignored & IOU50_RULE == 0).sum())
         fingerprint = digest.hexdigest()[:16]
         labels = (dataset.name, dataset.label_set, dataset.simulated)

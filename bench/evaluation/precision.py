@@ -42,7 +42,7 @@ def average_precision(matches: Matches, weights: Counts, rules: Sequence[int], s
 
 def weighed(weights: Counts, images: Ints) -> Counts:
     """[R], how many things there are in each resample, given the image of each thing."""
-    return _running(weights, images, np.array([len(images)]))[0]
+    return _running(weights, images, np.array([len(images)])).ravel()
 
 
 def _curves(

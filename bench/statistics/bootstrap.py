@@ -14,7 +14,7 @@ from shipbench.evaluation.table import IOU50_RULE, Matches
 
 RESAMPLES = 1000
 FEWEST_RESAMPLES, MOST_RESAMPLES = 100, 100_000
-CELLS_AT_ONCE = 1 << 22  # rows x resamples of the largest array, which bounds memory
+CELLS_AT_ONCE = 1 << 23  # rows x resamples of the largest array, which bounds memory
 
 
 @dataclass(frozen=True, eq=False)

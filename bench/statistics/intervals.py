@@ -7,16 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from shipbench.datasets.dataset import Floats
 from shipbench.statistics.bootstrap import Resampled
 
 ALPHA = 0.05
 POWER = 0.8
+FEWEST_SCENES = 6  # winning in all of five scenes has p = 1/16 by the sign test, so fewer can show nothing
 ONE_SEED = "With one seed, the interval covers the choice of test images only: it leaves out training noise."
 
 
 @dataclass(frozen=True)
 class Noise:
-    """One source of error: its standard error, and the degrees of freedom that it was estimated with."""
+    """One source of error: its standard error, and the degrees of freedom that it was estimated with.
+
+    With no degree of freedom, its size is unknown and it may reach anywhere.
+    """
 
     error: float
     freedom: float
@@ -89,11 +94,7 @@ def combine(terms: Sequence[tuple[float, Sequence[Resampled]]]) -> Estimate | No
         return None
     weights = np.array([weight for weight, _ in terms])
     draws = weights @ np.array([np.mean([run.draws for run in runs], axis=0) for _, runs in terms])
-    draws = draws[np.isfinite(draws)]
-    support = terms[0][1][0].support
-    images = Noise(0.0, 0)
-    if support > 1 and len(draws) > 1:
-        images = Noise(float(draws.std(ddof=1)) * math.sqrt(support / (support - 1)), support - 1)
+    images = _image_noise(draws, terms[0][1][0].support, is_difference=len(terms) > 1)
 
     spreads = [
         (w**2 * row.var(ddof=1) / len(row), len(row) - 1)
@@ -107,6 +108,15 @@ def combine(terms: Sequence[tuple[float, Sequence[Resampled]]]) -> Estimate | No
         training = Noise(math.sqrt(variances.sum()), float(pooled))
     bounds = (float(weights.clip(max=0).sum()), float(weights.clip(min=0).sum()))
     return Estimate(float(weights @ [row.mean() for row in values]), images, training, min(map(len, values)), bounds)
+
+
+def _image_noise(draws: Floats, scenes: int, *, is_difference: bool) -> Noise:
+    draws = draws[np.isfinite(draws)]
+    if is_difference and len(draws) and not draws.any():  # the rows agree on every resample
+        return Noise(0.0, math.inf)
+    if scenes < FEWEST_SCENES or len(draws) < 2:
+        return Noise(0.0, 0)
+    return Noise(float(draws.std(ddof=1)) * math.sqrt(scenes / (scenes - 1)), scenes - 1)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

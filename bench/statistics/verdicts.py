@@ -93,11 +93,9 @@ def _judge_quoted(claim: QuotedClaim, standing: Standing, evidence: Evidence) ->
 
 def _direction(gain: Gain, estimate: Estimate, p: float) -> Finding:
     if p >= ALPHA:
-        return Finding(
-            "inconclusive",
-            f"The gap to {gain.over} could be noise ({_odds(p)}). "
-            f"This experiment can detect gaps of about {estimate.detectable * 100:.1f} points or more.",
-        )
+        reach = f" This experiment can detect gaps of about {percent(estimate.detectable)} points or more."
+        reason = f"The gap to {gain.over} could be noise ({_odds(p)})."
+        return Finding("inconclusive", reason + reach if estimate.detectable else reason)
     if estimate.value < 0:
         return Finding("contradicted", f"It is behind {gain.over} by more than noise explains ({_odds(p)}).")
     if gain.unmet:

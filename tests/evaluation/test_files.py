@@ -77,7 +77,7 @@ def test_scores_tied_across_images_go_by_image_id_as_in_pycocotools(tmp_path):
     paths = tmp_path / "truth.json", tmp_path / "found.json"
     paths[0].write_text(json.dumps(truth))
     paths[1].write_text(json.dumps([{"image_id": n, "score": 0.5, **box} for n in (10, 2)]))
-    assert pytest.approx(stock(*paths)[0]) == evaluate(paths[1], paths[0]).AP == 1
+    assert evaluate(paths[1], paths[0])["AP"] == pytest.approx(stock(*paths)[0]) == 1
 
 
 def test_the_result_prints_as_json_and_as_text(files):

@@ -116,9 +116,9 @@ def test_voc_ap_by_hand(sample, detected):
     # Hit, false alarm, hit, on three ships. The last has IoU 4/9, and 5/10 with VOC's extra pixel.
     image = sample("a", [SHIP, [50, 50, 9, 9], [90, 90, 9, 9]])
     matches = match(detected([[0, 0, 0.9, *SHIP], [0, 0, 0.8, *SHIP], [0, 0, 0.7, 50, 50, 4, 9]]), [image], ["ship"])
-    assert score(matches, "all-point").VOC_AP50 == pytest.approx((1 + 2 / 3) / 3)
-    assert score(matches, "11-point").VOC_AP50 == pytest.approx((4 * 1 + 3 * 2 / 3) / 11)
-    assert score(matches).AP50 == pytest.approx(34 / 101)
+    assert score(matches, "all-point")["VOC_AP50"] == pytest.approx((1 + 2 / 3) / 3)
+    assert score(matches, "11-point")["VOC_AP50"] == pytest.approx((4 * 1 + 3 * 2 / 3) / 11)
+    assert score(matches)["AP50"] == pytest.approx(34 / 101)
 
 
 def test_voc_ap_matches_padillas_worked_example(real_data, sample, detected):
@@ -129,5 +129,5 @@ def test_voc_ap_matches_padillas_worked_example(real_data, sample, detected):
     samples = [sample(path.stem, rows(path)) for path in sorted((folder / "groundtruths").iterdir())]
     found = [[n, 0, *row] for n, image in enumerate(samples) for row in rows(folder / f"detections/{image.name}.txt")]
     matches = match(detected(found), samples, ["person"], voc_iou=0.3)
-    assert score(matches, "all-point").VOC_AP50 == pytest.approx(0.245687, abs=5e-7)
-    assert score(matches, "11-point").VOC_AP50 == pytest.approx(0.2684, abs=5e-5)
+    assert score(matches, "all-point")["VOC_AP50"] == pytest.approx(0.245687, abs=5e-7)
+    assert score(matches, "11-point")["VOC_AP50"] == pytest.approx(0.2684, abs=5e-5)

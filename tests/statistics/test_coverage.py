@@ -41,7 +41,7 @@ def coverage(world, trials, metrics, seed_counts, population):
             for skill, noise in zip(SKILLS, SEED_NOISE, strict=True)
         ]
         rows = [[bootstrap.resample(table, metrics) for table in row] for row in tables]
-        cases = {"no noise": (slice(1), steady)} | {f"{n} seeds": (slice(1, n + 1), noisy) for n in seed_counts}
+        cases = {"no noise": (slice(1), steady)} | {f"seeds {n}": (slice(1, n + 1), noisy) for n in seed_counts}
         for metric in metrics:
             for case, (runs, truth) in cases.items():
                 a, b = ([run[metric] for run in row[runs]] for row in rows)
@@ -53,8 +53,8 @@ def coverage(world, trials, metrics, seed_counts, population):
 def test_intervals_cover_the_truth_and_one_noisy_seed_does_not(world):
     found = coverage(world, 200, ("AP50",), (1, 2), population=10_000)
     assert 0.91 <= found["AP50", "no noise"] <= 0.985
-    assert found["AP50", "2 seeds"] >= 0.92
-    assert found["AP50", "1 seeds"] < 0.85
+    assert found["AP50", "seeds 2"] >= 0.92
+    assert found["AP50", "seeds 1"] < 0.85
 
 
 @pytest.mark.slow
@@ -64,4 +64,4 @@ def test_coverage_in_2000_trials(world):
         print(f"{metric:<10}", *(f"{case}: {share:.2%} " for (name, case), share in found.items() if name == metric))
     for metric in METRICS:
         assert 0.93 <= found[metric, "no noise"] <= 0.97
-        assert min(found[metric, f"{count} seeds"] for count in (2, 3, 5)) >= 0.93
+        assert min(found[metric, f"seeds {count}"] for count in (2, 3, 5)) >= 0.93

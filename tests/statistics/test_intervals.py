@@ -67,11 +67,17 @@ def test_resamples_taken_a_few_at_a_time_give_the_same_draws(world, monkeypatch)
     assert Bootstrap(table.names, {}, 200).resample(table, ["AP"])["AP"].draws == pytest.approx(expected)
 
 
-def test_one_scene_says_nothing_of_others(world):
-    test_set = world(0, scenes=1, copied=1)
+def test_five_scenes_say_nothing_of_others(world):
+    test_set = world(0, scenes=5, copied=1)
     evidence = Evidence({"good": [test_set.run(9)], "bad": [test_set.run(-9)]}, test_set.groups)
     gap = evidence.difference("good", "bad", "AP50")
     assert (gap.value, gap.low, gap.high, gap.p, gap.detectable) == (1, -1, 1, 1, 1)
+
+
+def test_equal_runs_do_not_differ_however_few_the_scenes(world):
+    table = world(0, scenes=2).run(0)
+    gap = Evidence({"a": [table], "b": [table]}).difference("a", "b", "AP")
+    assert (gap.low, gap.high, gap.p) == (0, 0, 1)
 
 
 def test_a_subsets_estimate_is_the_mean_of_its_seeds_scores(world):

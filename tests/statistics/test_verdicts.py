@@ -13,7 +13,7 @@ from shipbench.studies.claims import Claim
 from shipbench.studies.recipe import Recipe
 from shipbench.studies.study import Study
 
-SKILLS = {"base": 0, "twin": 0, "ours": 1}  # a gain of about 13 points of AP50
+SKILLS = {"base": 0, "twin": 0, "ours": 1}  # a gain of about 6 points of AP50
 GPU = {"kind": "cuda", "name": "RTX 2080Ti"}
 NONE = ("not comparable", "not comparable")
 
@@ -101,11 +101,11 @@ def bench(world):
 @pytest.mark.parametrize(
     ("claim", "expected"),
     [
-        (gain(13), ("supported", "supported")),
-        (gain(2), ("supported", "supported")),
+        (gain(6), ("supported", "supported")),
+        (gain(1), ("supported", "supported")),
         (gain(30), ("supported", "contradicted")),
         (gain(), ("supported", "not comparable")),
-        (gain(13, metric="VOC_AP50"), ("supported", "supported")),
+        (gain(6, metric="VOC_AP50"), ("supported", "supported")),
         (gain(subset="near"), ("supported", "not comparable")),
         (gain(5, "base", "ours"), ("contradicted", "contradicted")),
         (gain(0.3, "twin"), ("inconclusive", "inconclusive")),
@@ -150,7 +150,7 @@ def test_outcomes(bench, claim, expected):
 )
 def test_an_unfair_comparison_gets_no_verdict_however_large_the_gain(bench, changes, reason):
     vars(bench).update(changes)
-    verdict = bench.one(gain(13))
+    verdict = bench.one(gain(6))
     assert outcomes(verdict) == NONE
     assert reason in verdict.direction.reason
 
@@ -164,12 +164,12 @@ def test_a_row_that_was_left_out_gives_no_verdict_of_any_kind(bench):
 @pytest.mark.parametrize("changes", [{"data": {"name": "hrsid"}}, {"study": {"paper_data": None}}])
 def test_another_dataset_tests_the_direction_but_not_the_size(bench, changes):
     vars(bench).update(changes)
-    assert outcomes(bench.one(gain(13))) == ("supported", "not comparable")
+    assert outcomes(bench.one(gain(6))) == ("supported", "not comparable")
 
 
 def test_a_verdict_states_what_it_holds_for(bench):
-    verdict = bench.one(gain(13))
-    assert verdict.claimed == "+13 points of AP50"
+    verdict = bench.one(gain(6))
+    assert verdict.claimed == "+6 points of AP50"
     assert verdict.scope == (
         "On ssdd, official labels, default split (232 test images), with the cpu profile: "
         "8,000 training images at 320 px, from scratch, in bf16."
@@ -177,8 +177,8 @@ def test_a_verdict_states_what_it_holds_for(bench):
 
 
 def test_every_declared_gain_counts_in_the_correction_and_the_order_is_kept(bench):
-    alone = bench.one(gain(metric="precision"))
-    found = bench.judge(gain(subset="far"), speed(), gain(metric="precision"), gain(row="twin"))
+    alone = bench.one(gain(metric="AP"))
+    found = bench.judge(gain(subset="far"), speed(), gain(metric="AP"), gain(row="twin"))
     assert found[2].p == pytest.approx(3 * alone.p, rel=1e-9, abs=0)
     assert [verdict.claim.kind for verdict in found] == ["gain", "speed", "gain", "gain"]
 
