@@ -1,13 +1,10 @@
 """The command line: a thin layer over the functions of the same names in `shipbench`."""
 
-import json
 import sys
 import warnings
-from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol
+from typing import Any
 
 import typer
-from typer import Argument, Option
 
 from shipbench.baselines.errors import ModelError
 from shipbench.cli import data, detectors, studies
