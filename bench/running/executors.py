@@ -37,9 +37,9 @@ def preload(factory: str, kind: str) -> tuple[str, ...] | None:
 class Local:
     """A run at a time on each device."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, threads: int | None = None) -> None:
         self._stack = ExitStack()
-        self._workers = [self._stack.enter_context(Worker())]
+        self._workers = [self._stack.enter_context(Worker(threads))]
         self._threads = ThreadPoolExecutor()
         # Importing torch takes as long as reading a dataset, so the two overlap.
         self._machine = self._threads.submit(self._workers[0].call, "shipbench.running.machine:probe", device)
@@ -70,7 +70,11 @@ class Local:
                 yield job, failure
             jobs = sorted(recorded, key=list(jobs).index)
         for job in jobs:
-            yield job, self._complete(self._workers[0], devices[0], job, watch, timed=True)
+            yield job, self.complete(job, watch, timed=True)
+
+    def complete(self, job: Job, watch: Watch, timed: bool) -> str | None:
+        """One job on the first device. Returns the reason if it failed."""
+        return self._complete(self._workers[0], self.machine().devices[0], job, watch, timed)
 
     def _side_by_side(
         self, jobs: Sequence[Job], devices: Sequence[str], watch: Watch

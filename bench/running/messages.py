@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+LESS_MEMORY = "Lower `batch` or `size`."
+
 
 class Request(NamedTuple):
     task: str  # "module:function"

@@ -13,8 +13,15 @@ from shipbench.datasets.errors import InputError
 from shipbench.records.atomic import replacing
 from shipbench.records.folder import OutputFolder
 from shipbench.running.job import Job
+from shipbench.running.plan import Choices
+from shipbench.studies.loading import study_file
 
+RESULTS = Path("results")
 WRITTEN = ("truth.json", "results.csv", "report.html", "tables", "figures")
+
+
+def default_folder(choices: Choices) -> Path:
+    return RESULTS / f"{study_file(choices.study).stem}-{choices.profile}{'-validation' * choices.validate}"
 
 
 @contextmanager
@@ -51,8 +58,8 @@ def find_shared(key: str, share: Path | None) -> OutputFolder | None:
 def adopt(job: Job, share: Path | None) -> None:
     """Take an equal run, and its timing, from another study. Hard links make its weights cost no space."""
     folder = OutputFolder(job.root)
-    if job.first is not None:
-        adopt(job.first, share)
+    if earlier := job.trained or job.first:
+        adopt(earlier, share)
     other = None if folder.has_run(job.key) else find_shared(job.key, share)
     if other is None:
         return

@@ -4,6 +4,7 @@ Importing torch and a detection library takes seconds. So, where forking is safe
 forks a child for each task. Elsewhere it does one task itself, and ends.
 """
 
+import errno
 import gc
 import os
 import pickle
@@ -13,11 +14,14 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from shipbench.baselines.errors import ModelError
 from shipbench.datasets.errors import InputError
-from shipbench.running.messages import Ended, Request, Result, RunFailed, Tell
+from shipbench.running.messages import LESS_MEMORY, Ended, Request, Result, RunFailed, Tell
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def attempt(task: str, arguments: tuple[Any, ...], tell: Tell) -> Result:
@@ -29,8 +33,20 @@ def attempt(task: str, arguments: tuple[Any, ...], tell: Tell) -> Result:
             traceback.print_exc()
         if isinstance(error, InputError | ModelError):
             return Result(error=InputError(str(error)))
-        message = str(error).strip().partition("\n")[0]
-        return Result(error=RunFailed(message if isinstance(error, RunFailed) else f"{type(error).__name__}: {message}"))
+        return Result(error=RunFailed(_reason(error)))
+
+
+def _reason(error: BaseException) -> str:
+    message = str(error).strip().partition("\n")[0]
+    if isinstance(error, RunFailed):
+        return message
+    # torch raises a plain RuntimeError when the CPU's memory runs out.
+    if isinstance(error, MemoryError) or "out of memory" in message or "can't allocate memory" in message:
+        return f"it ran out of memory. {LESS_MEMORY}"
+    for cause in (error, error.__context__):  # torch.save hides a failed write behind an error of its own
+        if isinstance(cause, OSError) and cause.errno in NO_ROOM:
+            return f"a file could not be written: {cause.strerror}. Make room, and run the same command again."
+    return f"{type(error).__name__}: {message}"
 
 
 def _send(replies: BinaryIO, message: object) -> None:
@@ -46,6 +62,8 @@ def _end_with_parent(requests: int) -> None:
 
 def _work(request: Request, requests: BinaryIO, replies: BinaryIO) -> None:
     threading.Thread(target=_end_with_parent, args=[requests.fileno()], daemon=True).start()
+    with suppress(OSError):  # when memory runs out, Linux is to kill this process and not the command
+        Path("/proc/self/oom_score_adj").write_text("1000")
     result = attempt(request.task, request.arguments, lambda progress: _send(replies, progress))
     with suppress(OSError):
         sys.stdout.flush()
@@ -57,9 +75,10 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # whatever a task prints must stay out of the replies
     while requests.peek(1):
         request: Request = pickle.load(requests)
-        with request.log.open("ab") as log:
+        with suppress(OSError), request.log.open("ab") as log:  # on a full disk the task itself says so
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
         if request.preload is None:
@@ -72,7 +91,9 @@ def main() -> None:
         child = os.fork()
         if child == 0:
             _work(request, requests, replies)
-        _send(replies, Ended(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        with suppress(BrokenPipeError):
+            _send(replies, Ended(status))
     os._exit(0)
 
 

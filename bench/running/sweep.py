@@ -1,7 +1,8 @@
 """Carry out a plan, keeping the manifest and the tables up to date as its runs end."""
 
 import time
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -30,6 +31,7 @@ class Outcome:
     folder: Path
     results: pd.DataFrame  # as in results.csv; for a dry run, each run's estimated seconds
     failed: tuple[Entry, ...] = ()
+    skipped: dict[str, str] = field(default_factory=dict)  # of "all": a study -> how to get its dataset
 
 
 class Sweep:
@@ -41,7 +43,17 @@ class Sweep:
         self.failures: dict[str, str] = {}
         self.began = time.monotonic()
 
-    def prepare(self, local: Local, share: Path | None) -> list[Job]:
+    def carry_out(self, executor: Executor, local: Local, share: Path | None) -> None:
+        """`local` checks the rows, and `executor` runs them."""
+        try:
+            jobs = self._prepare(local, share)
+            self.console.print(self.plan.summary(len(jobs)))
+            self._execute(jobs, executor)
+        except KeyboardInterrupt:
+            self.console.print("Stopped. The same command goes on from here.")
+            raise
+
+    def _prepare(self, local: Local, share: Path | None) -> list[Job]:
         """The jobs still to do. Bad input among them is refused here, before any training."""
         for job in self.plan.jobs:
             adopt(job, share)
@@ -51,10 +63,11 @@ class Sweep:
                     start = (job.first or job).start
                     if start.kind != "scratch":
                         locate(start)
-                    is_own = row.model is None or row.options or start.kind == "file"
+                    is_own = row.model is None or row.options or start.kind == "file" or job.trained
                     if is_own and job.record.seed == self._first_seed(row.name):
-                        local.call("check", job)
-                except (InputError, ModelError, RunFailed) as error:
+                        with suppress(RunFailed):  # a crash is no bad input: it fails this row alone, with a log
+                            local.call("check", job)
+                except (InputError, ModelError) as error:
                     raise InputError(f"Row {row.name!r}: {error}") from error
         split = self.plan.planner.split
         for imported in self.plan.imported:
@@ -64,7 +77,7 @@ class Sweep:
             write_truth(split.test, split.dataset.classes, partial)
         return [job for job in self.plan.jobs if not (self.folder.has_run(job.key) and self.folder.timing(job.key))]
 
-    def execute(self, jobs: list[Job], executor: Executor) -> None:
+    def _execute(self, jobs: list[Job], executor: Executor) -> None:
         display = Display(self.console)
         with display.bars:
             for job, failure in executor.execute(jobs, lambda job, step: display.update(self._label(job), step)):

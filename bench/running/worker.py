@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from shipbench.running.messages import Ended, Progress, Request, Result, RunFailed, Tell
+from shipbench.running.messages import LESS_MEMORY, Ended, Progress, Request, Result, RunFailed, Tell
 
 ENVIRONMENT = {
     # glibc hands large blocks back to the kernel, so every step would fault its activations in again.
@@ -22,7 +22,8 @@ ENVIRONMENT = {
 class Worker:
     """Does one task at a time, each in a fresh process that ends when this object closes or its program dies."""
 
-    def __init__(self) -> None:
+    def __init__(self, threads: int | None = None) -> None:
+        self._environment = {"OMP_NUM_THREADS": str(threads)} if threads else {}
         self._server: subprocess.Popen[bytes] | None = None
         self._closed = False
 
@@ -49,7 +50,7 @@ class Worker:
             raise RunFailed("the command was stopped.")
         forked = preload is not None and sys.platform == "linux"
         log.parent.mkdir(parents=True, exist_ok=True)
-        server = self._server = self._server or _start()
+        server = self._server = self._server or _start(self._environment)
         assert server.stdin is not None
         assert server.stdout is not None
         result, ended = None, None
@@ -84,14 +85,18 @@ class Worker:
         server.stdout.close()
 
 
-def _start() -> subprocess.Popen[bytes]:
-    # With the parent's import path, less the current folder, whose files must not shadow a library.
-    path = os.pathsep.join(entry for entry in sys.path if Path(entry).resolve() != Path.cwd())
+def child_environment(*first: Path) -> dict[str, str]:
+    """With the parent's import path, less the current folder, whose files must not shadow a library."""
+    path = [*map(str, first), *(entry for entry in sys.path if Path(entry).resolve() != Path.cwd())]
+    return ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(path)}
+
+
+def _start(environment: dict[str, str]) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "shipbench.running.serving"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=ENVIRONMENT | os.environ | {"PYTHONPATH": path},
+        env=child_environment() | environment,
     )
 
 
@@ -99,5 +104,5 @@ def _death(status: int) -> str:
     if status >= 0:
         return f"its process ended with status {status}."
     name = signal.Signals(-status).name
-    hint = ", most likely for want of memory. Lower `batch` or `size`" if name == "SIGKILL" else ""
-    return f"its process was killed by {name}{hint}."
+    hint = f", most likely because it ran out of memory. {LESS_MEMORY}" if name == "SIGKILL" else "."
+    return f"its process was killed by {name}{hint}"

@@ -1,0 +1,96 @@
+"""Run a study, and hold its figures against the baseline or make them the baseline."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from rich.console import Console
+
+from shipbench.records.folder import write
+from shipbench.regression.baseline import Band, Baseline, Runs, bands, identity
+from shipbench.regression.checks import Check
+from shipbench.regression.measures import MEASURES, measure
+from shipbench.running.executors import Local
+from shipbench.running.plan import Plan
+from shipbench.running.sweep import Sweep
+
+IF_MEANT = "If that is meant, run the gate with --update."
+
+
+def hold(plan: Plan, baseline: Baseline, local: Local, console: Console) -> list[Check]:
+    split = f"{plan.manifest.data.name} {identity(plan.planner.split, plan.planner.data)}"
+    if not split.endswith(f" {baseline.split}"):
+        detail = f"The images, labels or split changed: {split}, not {baseline.data} {baseline.split}. {IF_MEANT}"
+        return [Check("accuracy", "", "split", "failed", detail)]
+    runs, failures = _run(plan, local, console)
+    rows = [row.name for row in plan.manifest.study.rows]
+    checks = [Check("accuracy", "", "split", "passed", split), *failures]
+    for row in dict.fromkeys([*rows, *baseline.rows]):
+        if row not in rows or not baseline.rows.get(row):
+            lacking = "baseline" if row in rows else "study"
+            checks.append(Check("accuracy", row, "row", "failed", f"The {lacking} lacks this row. {IF_MEANT}"))
+        elif row in runs:
+            checks += [compare(row, name, band, runs[row]) for name, band in baseline.rows[row].items()]
+    return checks
+
+
+def compare(row: str, name: str, band: Band, seeds: Sequence[Mapping[str, float]]) -> Check:
+    """The mean over `seeds` against one band."""
+    kind, value = MEASURES[name], fmean(seed.get(name, math.nan) for seed in seeds)
+    low, high = band.expected - band.tolerance, band.expected + band.tolerance
+    allowed = f"{kind.show(low)} to {kind.show(high)}" if kind.two_sided else f"{kind.show(low)} or more"
+    shown = kind.show(value) if math.isfinite(value) else "Not a number"
+    detail = f"{shown}; expected {kind.show(band.expected)}, allowed {allowed}."
+    if value > high and not kind.two_sided:
+        detail += " Better than the baseline: --update would keep the gain."
+    holds = math.isfinite(value) and low <= value and (value <= high or not kind.two_sided)
+    return Check("accuracy", row, name, "passed" if holds else "failed", detail)
+
+
+def update(plan: Plan, path: Path, local: Local, console: Console) -> list[Check]:
+    """Write the baseline, unless a run failed."""
+    runs, failures = _run(plan, local, console)
+    if failures:
+        return failures
+    records = [plan.folder.record(job.key) for job in plan.jobs]
+    baseline = Baseline(
+        profile=plan.manifest.profile,
+        data=plan.manifest.data.name,
+        split=identity(plan.planner.split, plan.planner.data),
+        seeds=tuple(dict.fromkeys(entry.seed for entry in plan.manifest.entries)),
+        hardware=records[0].hardware if records else None,
+        precision=next((record.recipe.precision for record in records if record.recipe), None),
+        rows=bands(runs),
+    )
+    write(baseline, path)
+    return list(_described(baseline))
+
+
+def _described(baseline: Baseline) -> Iterator[Check]:
+    for row, figures in baseline.rows.items():
+        for name, band in figures.items():
+            kind = MEASURES[name]
+            detail = f"{kind.show(band.expected)}, with a tolerance of {kind.show(band.tolerance)}."
+            if not kind.two_sided and band.tolerance >= band.expected:
+                detail += " This check cannot fail: train for longer, or measure more seeds."
+            yield Check("accuracy", row, name, "passed", detail)
+
+
+def _run(plan: Plan, local: Local, console: Console) -> tuple[Runs, list[Check]]:
+    """The figures of the rows whose every seed has a result, and a failed check for each run that has none."""
+    sweep = Sweep(plan, console)
+    sweep.carry_out(local, local, None)
+    runs: dict[str, list[dict[str, float]]] = {}
+    failures = []
+    for entry in sweep.manifest.entries:
+        if entry.status != "done":
+            reason = f"{entry.reason} Log: {plan.folder.log_file(entry.key)}"
+        elif "AP" not in (figures := measure(plan.folder, entry.key, plan.planner.split)):
+            reason = "AP is not a number, since no test image has an object."
+        else:
+            runs.setdefault(entry.row, []).append(figures)
+            continue
+        failures.append(Check("accuracy", entry.row, "run", "failed", f"Seed {entry.seed}: {reason}"))
+    broken = {check.row for check in failures}
+    return {row: seeds for row, seeds in runs.items() if row not in broken}, failures
