@@ -1,5 +1,6 @@
 """Tables as booktabs LaTeX that pdflatex compiles, in any font encoding."""
 
+import string
 import unicodedata
 from collections.abc import Sequence
 
@@ -41,9 +42,9 @@ _ACCENTS = dict(
 def _character(char: str) -> str:
     if char in _SYMBOLS or char.isascii():
         return _SYMBOLS.get(char, char)
-    base, *accents = unicodedata.normalize("NFD", char)
-    if base.isascii() and base.isalpha() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFD", char)
+    if parts[0] in string.ascii_letters and parts[1:] in _ACCENTS:
+        return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
     return f"{{[U+{ord(char):04X}]}}"  # pdflatex stops at a character that its fonts lack
 
 

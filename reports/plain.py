@@ -1,6 +1,7 @@
 """Tables as Markdown and CSV."""
 
 import re
+from dataclasses import replace
 
 import pandas as pd
 
@@ -18,25 +19,33 @@ def _markdown_cell(cell: Cell) -> str:
     return f"{emphasis}{escape(cell.text)}{emphasis} {detail}".strip()
 
 
-def markdown(sheet: Sheet) -> str:
-    """A pipe table, padded so that it also reads as plain text. It has no spanning headings, so each is repeated."""
-    headings = [
-        escape(f"{column.group}: {column.heading}" if column.group else column.heading) for column in sheet.columns
-    ]
-    rows = [headings, *([_markdown_cell(cell) for cell in row] for row in cells(sheet))]
+def _pipes(sheet: Sheet) -> str:
+    """A pipe table, padded so that it also reads as plain text.
+
+    Markdown has no spanning headings: one over all the figures goes above the table, and others are repeated.
+    """
+    groups = {column.group for column in sheet.columns[1:]}
+    above = groups.pop() if len(groups) == 1 else ""
     padded = []
-    for column, texts in zip(sheet.columns, zip(*rows, strict=True), strict=True):
+    for column, body in zip(sheet.columns, zip(*cells(sheet), strict=True), strict=True):
+        heading = f"{column.group}: {column.heading}" if column.group and not above else column.heading
+        texts = [escape(heading), *map(_markdown_cell, body)]
         width = 3 if column.prose else max(3, *map(len, texts))
-        if column.decimals is None:
-            heading, *body = (text.ljust(width) for text in texts)
-            padded.append([heading, "-" * width, *body])
-        else:
-            heading, *body = (text.rjust(width) for text in texts)
-            padded.append([heading, "-" * (width - 1) + ":", *body])
+        is_text = column.decimals is None
+        texts = [text.ljust(width) if is_text else text.rjust(width) for text in texts]
+        padded.append([texts[0], "-" * (width - 1) + ("-" if is_text else ":"), *texts[1:]])
+    lines = (f"| {' | '.join(row)} |" for row in zip(*padded, strict=True))
+    return (f"### {escape(above)}\n\n" if above else "") + "\n".join(lines)
+
+
+def markdown(sheet: Sheet) -> str:
+    """The measured columns, the quoted ones as a table of their own, and the notes."""
+    first, *others = sheet.columns
+    parts = ([column for column in others if column.quoted == quoted] for quoted in (False, True))
     blocks = [
         f"## {escape(sheet.title)}",
         f"**{escape(sheet.warning)}**" if sheet.warning else "",
-        "\n".join(f"| {' | '.join(row)} |" for row in zip(*padded, strict=True)),
+        *(_pipes(replace(sheet, columns=[first, *part])) for part in parts if part),
         "\n".join(f"- {escape(note)}" for note in notes(sheet, "Bold", "Italic")),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -75,7 +75,7 @@ def _cell(row: Mapping[Any, Any], column: Column, mark: Mark | None) -> Cell:
         return Cell(DASH)
     if decimals is None:
         reason = row[column.reason] if column.reason else None
-        return Cell(one_line(str(value)), "" if pd.isna(reason) else one_line(reason), mark)
+        return Cell(one_line(str(value)), "" if pd.isna(reason) else one_line(str(reason)), mark)
     detail = ""
     if column.spread and not pd.isna(row[column.spread]):
         detail = PLUS_MINUS + number(row[column.spread] * column.scale, decimals)

@@ -59,8 +59,10 @@ def detectable(differences: Contrasts) -> str | None:
     """How small a difference the study could show, for the median pair of rows."""
     if differences.values.empty:
         return None
-    limits = {column(key).heading: differences.values[f"{key}_detectable"].dropna() for key in differences.metrics}
-    sizes = [f"{100 * values.median():.1f} points of {metric}" for metric, values in limits.items() if len(values)]
+    limits = {column(key).heading: differences.values[f"{key}_detectable"] for key in differences.metrics}
+    # Two rows that found nothing differ by zero in every resample, which says nothing of what could be detected.
+    known = {metric: values[values > 0] for metric, values in limits.items()}
+    sizes = [f"{100 * values.median():.1f} points of {metric}" for metric, values in known.items() if len(values)]
     if not sizes:
         return None
     return (
@@ -93,7 +95,7 @@ def ablation(results: Results, summary: pd.DataFrame, table: Table) -> Contrasts
         fields: dict[str, object] = {"name": ":".join(factors), "label": " \N{MULTIPLICATION SIGN} ".join(factors)}
         for key, known in by_metric.items():
             effect = known.get(factors)
-            fields |= _fields(key, effect and effect.estimate) | _in_paper(results, table, weight, key)
+            fields |= _fields(key, effect.estimate if effect else None) | _in_paper(results, table, weight, key)
             fields |= {
                 f"{key}_p": effect.p if effect else math.nan,
                 f"{key}_established": bool(effect and effect.established),

@@ -9,6 +9,7 @@ from shipbench.evaluation.matching import COCO_LIMIT
 from shipbench.reporting.results import Results
 from shipbench.statistics.intervals import ONE_SEED
 from shipbench.statistics.standing import STARTS, listed
+from shipbench.studies.catalog import CATALOG, spec_of
 
 _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "start": ("Trained", STARTS.__getitem__),
@@ -86,6 +87,18 @@ def facts(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[
     return found
 
 
+def alterations(results: Results, rows: Sequence[str]) -> str | None:
+    """The options that a profile, and not the row itself, gave a catalogue model, such as fewer proposals."""
+    altered = []
+    for row in results.study.rows:
+        if row.name in results.finished(rows) and row.model in CATALOG:
+            asked, model = spec_of(row).options, results.standing.records(row.name)[0].model
+            options = model.options.items() if model else ()
+            if changes := [f"{key} {value}" for key, value in options if asked.get(key) != value]:
+                altered.append(f"{results.titles[row.name]} ({', '.join(changes)})")
+    return f"The profile changed the options of {listed(altered)}." if altered else None
+
+
 def mishaps(results: Results, rows: Sequence[str]) -> list[str]:
     """Why each failed row failed."""
     return [
@@ -99,7 +112,7 @@ def mishaps(results: Results, rows: Sequence[str]) -> list[str]:
 
 def conditions(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
     """All that is printed under any table of these rows."""
-    notes = [source(results), leakage(results), " ".join(facts(results, summary, rows))]
+    notes = [source(results), leakage(results), " ".join(facts(results, summary, rows)), alterations(results, rows)]
     if any(map(results.is_short, rows)):
         notes.append(
             f"\N{DAGGER} Short schedule: fewer than the study's {results.manifest.images:,} training images. "

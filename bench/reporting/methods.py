@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from shipbench.reporting.analysis import Analysis
-from shipbench.reporting.conditions import counted, describe, leakage, warning
+from shipbench.reporting.conditions import alterations, counted, describe, leakage, warning
 from shipbench.reporting.results import Results
 from shipbench.statistics.intervals import ONE_SEED
 from shipbench.statistics.standing import STARTS, listed
@@ -50,6 +50,7 @@ def _training(results: Results) -> Iterator[str]:
         ]
         if changes:
             yield f"The recipe differed for {listed(changes)}."
+    yield alterations(results, list(records)) or ""
     if short := [row for row in records if results.is_short(row)]:
         yield f"Having had a shorter schedule, {listed(results.names(short))} took no part in comparisons."
     if external := [row for row in records if row not in recipes]:
@@ -73,7 +74,7 @@ def _recipe(recipe: Recipe) -> Iterator[str]:
         f"Images were scaled to {recipe.size} px on their longer side. Training saw {recipe.images:,} "
         f"{samples}{finish} in batches of {recipe.batch}, with {listed(used)}."
     )
-    optimizer = {"adamw": "AdamW", "sgd": "SGD"}[recipe.optimizer]
+    optimizer = {"adamw": "AdamW", "sgd": "SGD"}.get(recipe.optimizer, recipe.optimizer.capitalize())
     yield (
         f"We used {optimizer} in {recipe.precision}, with a peak learning rate of {recipe.lr:g}, "
         f"{'warm-up, ' if recipe.warmup else ''}cosine decay and a weight decay of {recipe.weight_decay:g}"

@@ -16,7 +16,8 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
     results = analysis.results
     pictures = [plot for plot in (scenes.detections(analysis), scenes.heatmaps(analysis)) if plot]
 
-    files, figures = {}, []
+    files: dict[str, bytes] = {}
+    figures = []
     for plot in [*plots(analysis, tables.sheets), *pictures]:
         pdf, png = render(plot, warning(results), source(results))
         files |= {f"figures/{plot.name}.pdf": pdf, f"figures/{plot.name}.png": png}
@@ -31,7 +32,9 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
         verdicts=tables.sheets.get("verdicts"),
         tables=[sheet for name, sheet in tables.sheets.items() if name != "verdicts"],
         figures=figures,
-        omissions=["Detections and Grad-CAM maps are not shown: the test images are not on this machine."]
+        omissions=[
+            "Detections and Grad-CAM maps are not shown: they need the test images on this machine, with objects in them."
+        ]
         if absent
         else [],
         audit=results.data.audit_summary,

@@ -25,7 +25,7 @@ from shipbench.statistics.standing import listed
 
 def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
     """Every chart that the results allow."""
-    if not analysis.differences.values.empty:
+    if "AP" in analysis.differences.values.dropna(axis=1, how="all"):
         baseline = analysis.results.titles[analysis.differences.rows[0]]
         caption = f"Each ranked row minus {baseline}, with 95% intervals that are not corrected for the number of rows."
         yield _forest("differences", caption, analysis.differences, f"Difference from {baseline} in")

@@ -155,8 +155,10 @@ class Results:
             other = f" in {timing.precision}" if timing.precision != row.get("numeric_precision") else ""
             row |= {"runtime": timing.runtime + other, "hardware": _machine(timing.hardware)}
         matches = self.evidence.runs[entry.row][self.keys[entry.row].index(entry.key)]
-        scores = {name: score(matches.subset(names), self.voc) for name, names in self.evidence.subsets.items()}
-        by_subset = {None: score(matches, self.voc), **scores}
+        by_subset = {
+            subset: score(matches if subset is None else matches.subset(self.data.subsets[subset]), self.voc)
+            for subset in (None, *self.evidence.subsets)
+        }
         for column in self.measures:
             if (parts := scored(column)) and parts[1] in by_subset:
                 row[column] = by_subset[parts[1]][parts[0]]

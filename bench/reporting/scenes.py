@@ -1,8 +1,10 @@
 """The figures that show test images. Which images is settled by the labels alone, never by how a model did."""
 
+import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -63,8 +65,11 @@ def heatmaps(analysis: Analysis) -> Plot | None:
     maps: dict[str, dict[str, Pixels]] = {}
     for row in analysis.featured:
         if (path := results.folder.run(results.keys[row][0]) / HEATMAPS).exists():
-            with np.load(path) as archive:
-                maps[row] = dict(archive)
+            try:
+                with path.open("rb") as file:
+                    maps[row] = dict(np.load(file))
+            except (ValueError, EOFError, BadZipFile, zlib.error) as error:
+                raise InputError(f"{path}: the file is damaged. Delete it to report without its maps.") from error
     shared = [sample for sample in results.store.truth[0] if maps and all(sample.name in own for own in maps.values())]
     if not (scenes := _scenes(results, typical_and_crowded(shared, SCENES))):
         return None

@@ -1,6 +1,6 @@
 """Write a study's tables. This runs after every finished row, so it leaves the figures and the page alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -33,12 +33,6 @@ class Tables:
     def results(self) -> pd.DataFrame:
         """A row for each model and seed, as in `results.csv`."""
         return self.analysis.results.runs
-
-    @property
-    def progress(self) -> Screen:
-        """The first table's measurements alone, to show while rows are still running."""
-        sheet = self.sheets[self.shown[0]]
-        return Screen([replace(sheet, columns=[column for column in sheet.columns if not column.quoted], notes=())])
 
     def __rich__(self) -> Screen:
         results = self.analysis.results

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from shipbench.reports.figures.style import BLUE, COLOURS, RED, WIDTH, grid, wrap
 
+_LOSSES = {"train": ("Training", BLUE), "val": ("Validation", RED)}
 _DASHES = ("solid", (0, (4, 1.5)), (0, (1, 1.2)), "dashdot")
 
 
@@ -33,7 +34,7 @@ def loss_curves(figure: Figure, points: pd.DataFrame) -> None:
     panels = grid(figure, models.ngroups, columns, 1.35 if models.ngroups > columns else 2.1)
     for index, (axes, (_, model)) in enumerate(zip(panels, models, strict=True)):
         for _, run in model.groupby("seed"):
-            for key, colour in (("train", BLUE), ("val", RED)):
+            for key, (_, colour) in _LOSSES.items():
                 known = run.dropna(subset=key)
                 marker = "." if len(known) < 3 else None
                 axes.plot(known["images"] / 1000, known[key], color=colour, linewidth=0.9, marker=marker)
@@ -49,5 +50,5 @@ def loss_curves(figure: Figure, points: pd.DataFrame) -> None:
             axes.set_ylabel("Loss")
         if index + columns >= len(panels):
             axes.set_xlabel("Images seen (thousands)")
-    keys = [Line2D([], [], color=BLUE), Line2D([], [], color=RED)]
-    figure.legend(keys, ["Training", "Validation"], loc="outside upper center", ncols=2)
+    keys = {name: Line2D([], [], color=colour) for key, (name, colour) in _LOSSES.items() if points[key].notna().any()}
+    figure.legend(keys.values(), keys, loc="outside upper center", ncols=2)

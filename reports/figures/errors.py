@@ -15,11 +15,11 @@ def error_types(figure: Figure, counts: pd.DataFrame) -> None:
     colours = [*COLOURS[1:][: counts.shape[1] - 1], BLUE]
     bars = []
     for kind, colour in zip(counts, colours, strict=True):
-        bars.append(axes.barh(lines, counts[kind], 0.7, left, color=colour, linewidth=0))
+        bars.append(axes.barh(lines, counts[kind], 0.7, left, color=colour, linewidth=0)[0])
         left = left + counts[kind].to_numpy(float)
     axes.set_yticks(lines, [wrap(label, 34) for label in counts.index])
     axes.set(xlabel="Errors on the test set", xlim=(0, max(1, 1.03 * left.max())), ylim=(len(counts) - 0.4, -0.6))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
-    figure.legend(bars, list(counts), loc="outside upper center", ncols=len(bars))
+    figure.legend(bars, counts.columns.tolist(), loc="outside upper center", ncols=len(bars))

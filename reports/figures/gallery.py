@@ -54,7 +54,7 @@ def _panels(figure: Figure, scenes: Sequence[Scene], titles: Sequence[str]) -> l
     """A row for each scene: the truth, then a panel for each title."""
     columns = len(titles) + 1
     heights = [float(np.clip(scene.image.shape[0] / scene.image.shape[1], 0.3, 1.2)) for scene in scenes]
-    figure.set_size_inches(WIDTH, sum(heights) * (WIDTH - 0.3) / max(3, columns) + 0.85)
+    figure.set_size_inches(WIDTH, sum(heights) * (WIDTH - 0.5) / max(2.3, columns) + 0.85)
     rows = figure.subplots(
         len(scenes), columns, squeeze=False, height_ratios=heights, gridspec_kw={"wspace": 0, "hspace": 0}
     )

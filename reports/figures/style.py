@@ -75,7 +75,7 @@ def render(plot: Plot, warning: str | None, source: str) -> tuple[bytes, bytes]:
     """The PDF and the PNG, whatever the user's matplotlibrc says. The warning and the source run along the foot."""
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure(layout="constrained")
-        canvas = FigureCanvasAgg(figure)
+        canvas: Any = FigureCanvasAgg(figure)  # its methods have no types
         source += " \N{DAGGER} Short schedule." if plot.short else ""
         foot = "\n".join(wrap(line, 150) for line in (warning, source) if line)
         figure.supxlabel(foot, x=0.005, ha="left", fontsize=6, color=RED if warning else GREY)

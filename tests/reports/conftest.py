@@ -13,7 +13,7 @@ from shipbench.datasets.dataset import Detections, Sample
 from shipbench.datasets.predictions import write_predictions
 from shipbench.records.folder import OutputFolder, write
 from shipbench.records.manifest import Data, Entry, Manifest
-from shipbench.records.run import HEATMAPS, PREDICTIONS, RECORD, Hardware, LossPoint, RunRecord, Timing
+from shipbench.records.run import HEATMAPS, PREDICTIONS, RECORD, Hardware, LossPoint, Model, RunRecord, Timing
 from shipbench.studies.recipe import Recipe
 from shipbench.studies.study import Study
 
@@ -42,6 +42,7 @@ def write_run(folder, key, seed, samples, *, skill, fps=50.0, params=2_000_000, 
         **common,
         start=more.get("start", "scratch"),
         recipe=Recipe(images=100 if more.get("short") else 800, crop=128, precision="fp32"),
+        model=Model(factory="a:b", options=more.get("options", {}), classes=("ship",)),
         params=params,
         hardware=hardware,
         train_seconds=12.0,

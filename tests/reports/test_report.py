@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from shipbench.datasets.errors import InputError
 from shipbench.records.manifest import AnchorFit, AnchorStudy
 from shipbench.reporting import page as page_module
 from shipbench.reporting.findings import findings
@@ -129,7 +130,7 @@ def test_without_the_images_only_the_pictures_go(output, tmp_path, without_chart
     assert {path.stem for path in (folder / "figures").iterdir()} == {"detections", "grad-cam"}
     for image in tmp_path.glob("*.png"):
         image.unlink()
-    assert "the test images are not on this machine" in report(folder, force=False).read_text("utf-8")
+    assert "they need the test images" in report(folder, force=False).read_text("utf-8")
     assert not list((folder / "figures").iterdir())
 
 
@@ -137,6 +138,27 @@ def test_a_study_whose_rows_all_failed_still_gets_its_page(output):
     text = report(output({"a": {"status": {0: "failed"}}})).read_text("utf-8")
     assert "No row has finished." in text
     assert "the loss is not finite" in text
+
+
+def test_a_damaged_heatmap_file_is_named(output, without_charts):
+    folder = output({"a": 40})
+    (folder / "runs/run0-0/heatmaps.npz").write_bytes(b"PK\x03\x04")
+    with pytest.raises(InputError, match=r"heatmaps\.npz: the file is damaged"):
+        report(folder)
+
+
+def test_rows_that_found_nothing_have_no_best_and_no_detectable_difference(output):
+    tables = write_tables(output({"a": 0, "b": 0}))
+    assert not tables.sheets["results"].marks
+    assert not any("highest" in text or "smallest difference" in text for text in findings(tables.analysis))
+
+
+def test_a_test_set_without_objects_gets_dashes(output):
+    folder = output({"a": 40, "b": 50}, images=True)
+    truth = json.loads((folder / "truth.json").read_text())
+    (folder / "truth.json").write_text(json.dumps(truth | {"annotations": []}))
+    tree = lxml.html.fromstring(report(folder).read_bytes())
+    assert tree.xpath("//*[@id='table-results']//tbody/tr[1]/td[5]")[0].text.strip() == "\N{EN DASH}"
 
 
 def test_speeds_from_different_hardware_are_plotted_apart(output):

@@ -9,6 +9,7 @@ from shipbench.datasets.errors import InputError
 from shipbench.reporting import derived
 from shipbench.reporting.tables import write_tables
 from shipbench.reports.sheet import cells
+from shipbench.studies.catalog import CATALOG
 
 PAPER = {
     "paper": "A paper",
@@ -63,7 +64,8 @@ def test_a_table_prints_the_mean_and_spread_of_seeds_beside_the_papers_figures(o
     assert column(sheet, "APl") == ["\N{EN DASH}"] * 3
     assert column(sheet, "paper_AP50") == ["91.25", "93.50", "67.55"]
     assert column(sheet, "AP50", "value")[2] is None
-    assert "Paper's figures: AP50" in (folder / "tables/main.md").read_text("utf-8")
+    ours, _, theirs = (folder / "tables/main.md").read_text("utf-8").partition("### Paper's figures")
+    assert ("91.25" in ours, "91.25" in theirs) == (False, True)
     stored = pd.read_csv(folder / "tables/main.csv")
     assert list(stored.paper_AP50) == [0.9125, 0.935, 0.6755]
     assert list(stored.status) == ["done", "done", "quoted"]
@@ -120,7 +122,7 @@ def test_tables_are_written_before_any_row_has_finished(output):
     waiting = {"status": {0: "pending"}}
     tables = write_tables(output({"a": waiting, "b": waiting}, study=PAPER))
     assert tables.results.AP.isna().all()
-    assert "a (pending)" in screen(tables.progress)
+    assert "a (pending)" in screen(tables)
 
 
 def test_every_file_says_that_data_are_simulated_and_none_holds_the_papers_figures(output):
@@ -158,6 +160,15 @@ def test_what_changes_the_meaning_of_a_score_is_stated(output, options, words):
     folder = output({"a": 40, "b": 60}, study=PAPER, **options)
     write_tables(folder)
     assert words in (folder / "tables/main.md").read_text("utf-8")
+
+
+def test_options_that_a_profile_changed_are_stated(output):
+    stock = dict(CATALOG["faster-rcnn"].options)
+    for options, stated in ((stock, False), (stock | {"test_proposals": 16}, True)):
+        notes = write_tables(output({"faster-rcnn": {"skill": 9, "options": options}})).sheets["results"].conditions
+        assert [note for note in notes if "options" in note] == stated * [
+            "The profile changed the options of faster-rcnn (test_proposals 16)."
+        ]
 
 
 def test_a_row_that_no_table_lists_is_still_reported(output):
@@ -211,7 +222,7 @@ def test_the_terminal_loses_no_figure_at_any_width(output, width):
 
 def test_a_pending_rows_label_does_not_break_the_main_table_at_80_columns(output):
     rows = {"EfficientDet-D0": {"skill": 80 - 1, "fps": 123.0}, "EfficientDet-D1": {"status": {0: "pending"}}}
-    assert screen(write_tables(output(rows)).progress).count("Model") == 1
+    assert screen(write_tables(output(rows))).count("Model") == 1
 
 
 def test_stored_matches_are_reused_until_an_input_changes(output, monkeypatch):
