@@ -32,9 +32,7 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
         verdicts=tables.sheets.get("verdicts"),
         tables=[sheet for name, sheet in tables.sheets.items() if name != "verdicts"],
         figures=figures,
-        omissions=[
-            "Detections and Grad-CAM maps are not shown: they need the test images on this machine, with objects in them."
-        ]
+        omissions=["Detections and Grad-CAM maps are not shown: they need the test images, with objects in them."]
         if absent
         else [],
         audit=results.data.audit_summary,
