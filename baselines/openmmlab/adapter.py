@@ -23,6 +23,11 @@ with workarounds.quiet():
 
 L1_FROM = 285 / 300  # YOLOX's schedule adds an L1 loss for its last 15 epochs
 SUMMING_HEADS = ("YOLOV3Head", "YOLOv5Head", "YOLOv7Head", "YOLOv8Head")  # their losses add up over a batch's images
+# The `predict` of a network and of its head, where together they are just `_forward` and then `predict_by_feat`.
+ONE_PASS = {
+    ("SingleStageDetector.predict", "BaseDenseHead.predict"),
+    ("DetectionTransformer.predict", "DETRHead.predict"),
+}
 
 
 class MMDetector(Detector):
@@ -71,9 +76,21 @@ class MMDetector(Detector):
     def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:
         cells = images.shape[2:].numel() // 16 if "topk" in self.head.test_cfg else 0  # CenterNet's, at stride 4
         settings = limited(self.head.test_cfg, limits, getattr(self.network, "num_queries", cells))
-        with self._reduced_layers(images), patch.object(self.head, "test_cfg", settings):
-            samples = self.network.predict(self.normalise(images), _samples(images), rescale=False)
-        return [final_boxes(sample.pred_instances, limits, suppressed="nms" in settings) for sample in samples]
+        samples = _samples(images)
+        with patch.object(self.head, "test_cfg", settings):
+            if (self.network.predict.__qualname__, self.head.predict.__qualname__) in ONE_PASS:
+                maps, metas = self.run(self._maps, images), [sample.metainfo for sample in samples]
+                found = self.head.predict_by_feat(*maps, batch_img_metas=metas, rescale=False)
+            else:
+                with self._reduced_layers(images):
+                    samples = self.network.predict(self.normalise(images), samples, rescale=False)
+                found = [sample.pred_instances for sample in samples]
+        return [final_boxes(instances, limits, suppressed="nms" in settings) for instances in found]
+
+    def _maps(self, images: Tensor) -> Any:
+        """The head's raw outputs, as one call that a runtime can compile. Between the layers it is in fp32."""
+        with torch.autocast(images.device.type, enabled=False), self._reduced_layers(images):
+            return self.network._forward(self.normalise(images), _samples(images))
 
     def fuse(self) -> None:
         fuse_network(self.network)

@@ -26,9 +26,8 @@ class StackedCenterNet(CenterNet):  # type: ignore[misc]
         early, late = self.first_head.loss([first], samples), self.bbox_head.loss([second], samples)
         return {name: (early[name] + late[name]) / 2 for name in late}
 
-    def predict(self, images: Tensor, samples: list[Any], rescale: bool = True) -> Any:
-        found = self.bbox_head.predict(self.extract_feat(images)[1:], samples, rescale=rescale)
-        return self.add_pred_to_datasample(samples, found)
+    def _forward(self, images: Tensor, _: object = None) -> Any:
+        return self.bbox_head(self.extract_feat(images)[1:])
 
 
 OVERRIDES = {

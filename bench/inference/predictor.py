@@ -1,17 +1,17 @@
 """From decoded images to final boxes in their own coordinates."""
 
+import time
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from shipbench.baselines.detector import Boxes, Detector, Limits
 from shipbench.datasets.dataset import Detections, Floats, Ints, Pixels, Sample, extents
 from shipbench.datasets.images import read_image
-from shipbench.inference.devices import REDUCED
+from shipbench.inference.runtimes import Runtime
 from shipbench.inference.scaling import fit, round_up, scaled_shape
 from shipbench.inference.tensors import as_input
 from shipbench.records.run import RunRecord
@@ -38,41 +38,33 @@ def canvas(detector: Detector, height: int, width: int, size: int) -> tuple[int,
 class Predictor:
     """Takes over a placed detector, which is fused and cannot be trained or saved afterwards."""
 
-    def __init__(self, detector: Detector, size: int, limits: Limits, device: torch.device) -> None:
+    def __init__(
+        self, detector: Detector, size: int, limits: Limits, device: torch.device, runtime: str = "pytorch"
+    ) -> None:
         self.detector, self.size, self.limits, self.device = detector, size, limits, device
         detector.eval().requires_grad_(False).fuse()
-        detector.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        # A user's detector need not call `run`, and then computes in fp32 whatever was asked.
-        used = detector.reduced if self._narrow_weights() else None
-        self.precision = next(name for name, dtype in REDUCED.items() if dtype is used)
+        detector.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.runtime = Runtime(detector, runtime, limits, device)
+        self.precision = self.runtime.precision
 
-    def _narrow_weights(self) -> bool:
-        """Cast, once, the weights that autocast would cast at every call. Returns whether there were any."""
-        narrowed: set[nn.Module] = set()
+    def canvas(self, height: int, width: int) -> tuple[int, int]:
+        return canvas(self.detector, height, width, self.size)
 
-        def note(layer: nn.Module, _: object) -> None:
-            if torch.is_autocast_enabled(self.device.type):
-                narrowed.add(layer)
-
-        layers = (layer for layer in self.detector.modules() if isinstance(layer, nn.Conv2d | nn.Linear))
-        hooks = [layer.register_forward_pre_hook(note) for layer in layers]
-        side = round_up(max(128, self.detector.min_size), self.detector.stride)
-        with torch.inference_mode():
-            self.detector.predict(as_input([np.zeros((side, side, 3), np.uint8)], self.device), self.limits)
-        for hook in hooks:
-            hook.remove()
-        for layer in narrowed:
-            for parameter in layer.parameters(recurse=False):
-                parameter.data = parameter.data.to(self.detector.reduced)
-        return bool(narrowed)
-
-    @torch.inference_mode()
     def __call__(self, images: Sequence[Pixels]) -> list[Found]:
         """The boxes of images that share a canvas, as one image always does."""
-        shape = canvas(self.detector, images[0].shape[0], images[0].shape[1], self.size)
+        return self.timed(images)[0]
+
+    @torch.inference_mode()
+    def timed(self, images: Sequence[Pixels]) -> tuple[list[Found], Floats]:
+        """The boxes, and the seconds spent before, in and after the network."""
+        began = time.perf_counter()
+        shape = self.canvas(*images[0].shape[:2])
         inputs = as_input([fit(image, self.size, shape) for image in images], self.device)
-        outputs = self.detector.predict(inputs, self.limits)
-        return [self._in_image(found, image) for found, image in zip(outputs, images, strict=True)]
+        called = time.perf_counter()
+        outputs = self.runtime.predict(inputs, self.limits)
+        network = self.runtime.span or (called, time.perf_counter())  # a user's detector need not call `run`
+        found = [self._in_image(found, image) for found, image in zip(outputs, images, strict=True)]
+        return found, np.diff([began, *network, time.perf_counter()])
 
     def _in_image(self, found: Boxes, image: Pixels) -> Found:
         height, width = image.shape[:2]
@@ -86,13 +78,17 @@ class Predictor:
         return Found(boxes[kept], scores[kept], found.labels.long().cpu().numpy()[kept])
 
     def detect(self, samples: Sequence[Sample], advance: Callable[[int], None] = lambda _: None) -> Detections:
-        """Predict every sample, in batches of one canvas, so that no image is padded for another's sake."""
-        shapes = [canvas(self.detector, sample.height, sample.width, self.size) for sample in samples]
+        """Predict every sample, in batches of one canvas, so that no image is padded for another's sake.
+
+        A CPU gains little from batches, so there each image passes through the very kernels that are timed.
+        """
+        shapes = [self.canvas(sample.height, sample.width) for sample in samples]
         found: dict[int, Found] = {}
         for (rows, columns), group in groupby(sorted(range(len(samples)), key=shapes.__getitem__), shapes.__getitem__):
             indices = list(group)
             largest = max(samples[index].height * samples[index].width for index in indices)
-            count = max(1, min(BATCH_PIXELS // (rows * columns), 64 * BATCH_PIXELS // largest))
+            fitting = min(BATCH_PIXELS // (rows * columns), 64 * BATCH_PIXELS // largest)
+            count = 1 if self.device.type == "cpu" else max(1, fitting)
             for first in range(0, len(indices), count):
                 batch = indices[first : first + count]
                 found.update(zip(batch, self([pixels_of(samples[index]) for index in batch]), strict=True))

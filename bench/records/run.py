@@ -64,13 +64,21 @@ class RunRecord(Stored):
     start: StartKind  # "external": trained elsewhere, and only scored here
     start_source: str | None = None
     model: Model | None = None
-    recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is not "auto"
+    recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is the predictions'
     params: int | None = None
     gflops: float | None = None  # for a square input of the recipe's size; a multiply-add counts as two
     versions: dict[str, str] = {}
     hardware: Hardware | None = None
     train_seconds: float | None = None
     curve: tuple[LossPoint, ...] = ()
+
+
+class Phases(Stored):
+    """The median milliseconds of each part of a prediction."""
+
+    preprocessing: float
+    network: float
+    decoding: float  # with NMS, and the way back to the image's coordinates
 
 
 class Timing(Stored):
@@ -83,3 +91,4 @@ class Timing(Stored):
     size: int
     milliseconds: tuple[float, ...]  # one figure for each timed image
     fps: float  # from the median
+    phases: Phases | None = None

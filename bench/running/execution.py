@@ -1,5 +1,6 @@
 """Carry out a job: train, predict, and write the record. All that this imports is part of every run's key."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +11,15 @@ import numpy as np
 import torch
 
 from shipbench.baselines.detector import Detector
-from shipbench.baselines.errors import ModelError
 from shipbench.baselines.weights.loading import load_exact, load_start
 from shipbench.datasets.predictions import write_predictions
 from shipbench.inference.building import build, place, save_weights, stored_with
+from shipbench.inference.classes import class_map
 from shipbench.inference.complexity import count_gflops, count_parameters
 from shipbench.inference.devices import hardware
 from shipbench.inference.heatmaps import grad_cam
 from shipbench.inference.predictor import Predictor, limits_of, pixels_of
+from shipbench.inference.recorded import recorded_predictor
 from shipbench.records.folder import OutputFolder, write
 from shipbench.records.run import HEATMAPS, PREDICTIONS, RECORD, WEIGHTS, Model
 from shipbench.running.job import Job
@@ -47,21 +49,8 @@ def starting_point(job: Job) -> tuple[Detector, Model]:
     detector = build(model, job.recipe.size)
     names = load_exact(detector, checkpoint, job.start.trust)
     model = model.model_copy(update={"classes": tuple(names)}) if names else model
-    _class_map(job, model)
+    class_map(model.classes, job.classes, job.start.source)
     return detector, model
-
-
-def _class_map(job: Job, model: Model) -> list[int]:
-    """The dataset's index of each of the model's classes."""
-    ours, theirs = ([name.strip().casefold() for name in names] for names in (job.classes, model.classes))
-    if len(ours) == len(theirs) == 1:
-        return [0]
-    if sorted(ours) != sorted(theirs):
-        raise ModelError(
-            f"{job.start.source} detects {', '.join(model.classes)}, but the dataset has {', '.join(job.classes)}. "
-            "Score it on data with its own classes, or fine-tune it: `start:` in place of `checkpoint:`."
-        )
-    return [ours.index(name) for name in theirs]
 
 
 def execute(job: Job, device: torch.device, into: Path, tell: Tell) -> Predictor:
@@ -82,14 +71,37 @@ def execute(job: Job, device: torch.device, into: Path, tell: Tell) -> Predictor
         _save_maps(into, {sample.name: grad_cam(detector, pixels_of(sample), recipe.size, device) for sample in shown})
     facts |= {"params": count_parameters(detector), "gflops": count_gflops(detector, recipe.size, device)}
     predictor = Predictor(detector, recipe.size, limits_of(job.record), device)
-    found = predictor.detect(job.test, lambda done: tell(Progress("predicting", done, len(job.test))))
-    found = replace(found, labels=np.array(_class_map(job, model))[found.labels])
-    write_predictions(found, job.test, job.classes, into / PREDICTIONS)
+    _predict(job, model, predictor, into, tell)
 
     recipe = recipe.model_copy(update={"precision": predictor.precision})
     facts |= {"model": model, "recipe": recipe, "hardware": hardware(device)}
     write(job.record.model_copy(update=facts), into / RECORD)
     return predictor
+
+
+def export(job: Job, device: torch.device, into: Path, tell: Tell) -> Predictor:
+    """Write the record of `job.trained` again, with the predictions of the job's runtime and the precision it used."""
+    assert job.trained is not None
+    folder = OutputFolder(job.root)
+    source, record = folder.run(job.trained.key), folder.record(job.trained.key)
+    assert record.model is not None
+    assert record.recipe is not None
+    tell(Progress("predicting", 0, len(job.test)))
+    predictor = recorded_predictor(source, device, job.recipe.runtime)
+    _predict(job, record.model, predictor, into, tell)
+    for name in (WEIGHTS, HEATMAPS):
+        if (source / name).exists():
+            shutil.copyfile(source / name, into / name)
+    recipe = record.recipe.model_copy(update={"runtime": job.recipe.runtime, "precision": predictor.precision})
+    facts = {"key": job.key, "recipe": recipe, "versions": job.record.versions, "split": job.record.split}
+    write(record.model_copy(update=facts), into / RECORD)
+    return predictor
+
+
+def _predict(job: Job, model: Model, predictor: Predictor, into: Path, tell: Tell) -> None:
+    found = predictor.detect(job.test, lambda done: tell(Progress("predicting", done, len(job.test))))
+    labels = class_map(model.classes, job.classes, job.start.source)[found.labels]
+    write_predictions(replace(found, labels=labels), job.test, job.classes, into / PREDICTIONS)
 
 
 def _train(job: Job, detector: Detector, device: torch.device, tell: Tell) -> Trainer:

@@ -21,6 +21,7 @@ class Job:
     classes: tuple[str, ...]  # the dataset's; a checkpoint from elsewhere may order its own otherwise
     root: Path  # the output folder
     first: "Job | None" = None  # the run on another dataset whose weights this one starts from
+    trained: "Job | None" = None  # the PyTorch run whose weights this one only exports to another runtime
 
     @property
     def key(self) -> str:

@@ -1,6 +1,6 @@
 """From a study's rows to jobs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from shipbench.baselines.spec import Start
 from shipbench.baselines.weights.sources import locate
 from shipbench.datasets.dataset import Split
 from shipbench.evaluation.matching import detection_limit
+from shipbench.inference.extras import runtime_versions
 from shipbench.records.folder import OutputFolder
 from shipbench.records.manifest import Entry
 from shipbench.records.run import Model, RunRecord, StartKind
@@ -62,6 +63,16 @@ class Planner:
         return Entry(row=row.name, seed=job.record.seed, key=job.key, short=short)
 
     def job(self, row: Row, seed: int) -> Job:
+        """Another runtime than PyTorch makes a second run from the first one's weights, so it never trains again."""
+        job, runtime = self._in_pytorch(row, seed), self.settings.recipe(row).runtime
+        if runtime == "pytorch":
+            return job
+        libraries = job.record.versions | runtime_versions(runtime)
+        key = run_key(f"{self.settings.spec(row).name}-{runtime}", seed, trained=job.key, versions=libraries)
+        facts = {"key": key, "recipe": job.recipe.model_copy(update={"runtime": runtime}), "versions": libraries}
+        return replace(job, record=job.record.model_copy(update=facts), trained=job)
+
+    def _in_pytorch(self, row: Row, seed: int) -> Job:
         if row.checkpoint:
             return self._job(row, seed, self.split, Start("file", row.checkpoint, row.trust), "external")
         start = self.settings.start(row, self.start)
@@ -78,6 +89,7 @@ class Planner:
             "precision": self.machine.precision(recipe.precision),
             "freeze": 0.0 if kind == "scratch" else recipe.freeze,
             "anchors": "clustered" if clustered else "stock",
+            "runtime": "pytorch",
         }
         recipe = resolve(recipe, split.train, self.steps).model_copy(update=changes)
         model = Model(

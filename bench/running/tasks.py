@@ -11,10 +11,10 @@ from shipbench.inference.building import place
 from shipbench.inference.devices import pick_device, synchronize
 from shipbench.inference.predictor import Predictor, limits_of, pixels_of
 from shipbench.inference.recorded import recorded_predictor
-from shipbench.inference.timing import TIMED_IMAGES, measure
+from shipbench.inference.timing import TIMED_IMAGES, Stopwatch, measure
 from shipbench.records.atomic import replacing
 from shipbench.records.folder import OutputFolder, write
-from shipbench.running.execution import execute, spread, starting_point
+from shipbench.running.execution import execute, export, spread, starting_point
 from shipbench.running.job import Job
 from shipbench.running.messages import Progress, RunFailed, Tell
 from shipbench.running.sources import sources
@@ -27,9 +27,9 @@ ESTIMATE_SECONDS = 2.0
 def complete(tell: Tell, job: Job, device_name: str, timed: bool) -> None:
     """Make the job's record unless it is there, and then its timing."""
     device = pick_device(device_name)
-    if job.first is not None:
-        complete(tell, job.first, device_name, timed=False)
     folder = OutputFolder(job.root)
+    if (earlier := job.trained or job.first) and not folder.has_run(job.key):
+        complete(tell, earlier, device_name, timed=False)
     run, unfinished = folder.run(job.key), folder.unfinished(job.key)
     predictor = None
     with FileLock(folder.log_file(job.key).with_suffix(".lock")):
@@ -39,19 +39,23 @@ def complete(tell: Tell, job: Job, device_name: str, timed: bool) -> None:
             shutil.rmtree(unfinished / "record", ignore_errors=True)
             with replacing(unfinished / "record") as into:
                 into.mkdir()
-                predictor = execute(job, device, into, tell)
+                predictor = (export if job.trained else execute)(job, device, into, tell)
             run.parent.mkdir(exist_ok=True)
             (unfinished / "record").replace(run)
         shutil.rmtree(unfinished, ignore_errors=True)
     if timed and folder.timing(job.key) is None:
         tell(Progress("timing", 0, 1))
         images = [pixels_of(sample) for sample in spread(job.test, TIMED_IMAGES)]
-        write(measure(predictor or recorded_predictor(run, device), images), folder.timing_file(job.key))
+        [timing] = measure([Stopwatch(predictor or recorded_predictor(run, device), images)])
+        write(timing, folder.timing_file(job.key))
 
 
 def check(_: Tell, job: Job) -> None:
     """Raise now what the job would raise before its first step."""
-    starting_point(job.first or job)
+    detector, _model = starting_point(job.first or job)
+    if job.trained is not None:
+        predictor = Predictor(detector, job.recipe.size, limits_of(job.record), pick_device("cpu"), job.recipe.runtime)
+        predictor.detect(job.test[:1])
 
 
 def estimate(_: Tell, job: Job, device_name: str) -> float:
@@ -61,7 +65,7 @@ def estimate(_: Tell, job: Job, device_name: str) -> float:
     untrained = replace(job, start=Start()) if job.trains else job
     detector = place(starting_point(untrained)[0], device, job.recipe.precision)
     seconds = time.perf_counter() - began
-    if job.trains:
+    if job.trains and not (job.trained and OutputFolder(job.root).has_run(job.trained.key)):
         trainer = Trainer(detector.train(), job.train, (), job.recipe, job.record.seed, device)
         ends = []
         for batch in trainer.sampler.batches(range(ESTIMATE_STEPS + 1), device):
@@ -72,9 +76,9 @@ def estimate(_: Tell, job: Job, device_name: str) -> float:
         steps = job.recipe.steps + (job.first.recipe.steps if job.first else 0)
         seconds += (ends[-1] - ends[0]) / (len(ends) - 1) * steps
     predictor = Predictor(detector, job.recipe.size, limits_of(job.record), device)
-    sample = spread(job.test, 1) * 2
+    sample, passes = spread(job.test, 1) * 2, 2 if job.trained else 1
     predictor.detect(sample)
     synchronize(device)
     began = time.perf_counter()
     predictor.detect(sample)
-    return seconds + (time.perf_counter() - began) / len(sample) * (len(job.test) + 2 * TIMED_IMAGES)
+    return seconds + (time.perf_counter() - began) / len(sample) * (passes * len(job.test) + 2 * TIMED_IMAGES)

@@ -1,0 +1,1 @@
+"""`shipbench.speed`: finished runs, timed side by side in any runtime."""
