@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,7 @@ class Dataset:
     simulated: bool = False
     problems: tuple[Problem, ...] = ()
 
-    @property
+    @cached_property
     def samples(self) -> tuple[Sample, ...]:
         """Every image once, in name order."""
         named = {sample.name: sample for part in self.splits.values() for sample in part}

@@ -1,7 +1,7 @@
 """Detections as other tools write them, and as shipbench writes them."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
@@ -109,19 +109,26 @@ def _read_json(path: Path) -> Rows:
     content = decode_json(read_text(path, limits.JSON_BYTES), path, list[Result] | Results, EXPECTED)  # type: ignore[arg-type]
     results: list[Result] = content if isinstance(content, list) else content.annotations
     images: list[Key] = [row.image_id for row in results]
-    classes: list[Key] = [row.category_id if row.category_name is None else (row.category_name,) for row in results]
+    by_name = {name: (name,) for name in set(map(attrgetter("category_name"), results)) - {None}}
+    classes: list[Key] = [by_name.get(row.category_name, row.category_id) for row in results]
     named = bool(results) and all(map(attrgetter("file_name"), results))
     if named:
         images = [row.file_name for row in results]
     if isinstance(content, Results):
         if not named and content.images and all(image.file_name for image in content.images):
             files = {plain_id(image.id): image.shipbench_name or image.file_name for image in content.images}
-            images, named = [files.get(plain_id(key), key) if isinstance(key, Id) else key for key in images], True
+            images, named = _translated(images, files), True
         names = {plain_id(kind.id): (str(kind.name),) for kind in content.categories if kind.name is not None}
-        classes = [names.get(plain_id(key), key) if isinstance(key, Id) else key for key in classes]
+        classes = _translated(classes, names)
     boxes = np.fromiter(chain.from_iterable(map(attrgetter("bbox"), results)), np.float64, 4 * len(results))
     scores = np.fromiter(map(attrgetter("score"), results), np.float64, len(results))
     return Rows(images, classes, boxes.reshape(-1, 4), scores, named)
+
+
+def _translated(keys: Sequence[Key], names: Mapping[Id, Key]) -> list[Key]:
+    """The keys, with each id that the file itself names replaced by that name."""
+    table = {key: names.get(plain_id(key), key) if isinstance(key, Id) else key for key in set(keys)}
+    return list(map(table.__getitem__, keys))
 
 
 def _read_yolo(folder: Path) -> Rows:

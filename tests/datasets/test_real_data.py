@@ -1,3 +1,4 @@
+import functools
 import shutil
 
 import cv2
@@ -5,6 +6,9 @@ import numpy as np
 import pytest
 
 from shipbench.datasets.audit import audit
+from shipbench.datasets.copies.landmarks import find_landmarks, overlapping
+from shipbench.datasets.copies.thumbnails import make_thumbnail, resized
+from shipbench.datasets.dataset import corners
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.predictions import read_predictions
 from shipbench.datasets.splits import make_split, select
@@ -52,20 +56,51 @@ def test_ssdds_known_leaks_are_found_and_never_trained_on(real_data):
     assert (len(split.train), len(split.val), len(split.test), split.fingerprint) == (427, 48, 232, "0aed6298666eae51")
 
 
-def test_template_matching_confirms_ssdds_overlaps(real_data):
-    def speckle(name):
-        grey = cv2.imread(str(real_data / f"ssdd/JPEGImages/{name}.jpg"), cv2.IMREAD_GRAYSCALE).astype(np.float32)
-        return np.sign(cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 3))
+def test_cross_correlation_finds_the_same_overlap_in_each_of_ssdds_leaks(real_data):
+    dataset, canvas = open_dataset("ssdd"), np.array([768, 1024])
+    samples = {sample.name: sample for sample in dataset.samples}
 
-    def likeness(first, second):
-        """Of the first image's centre, which any half of it touches, at its best place in the second."""
-        ours, theirs = speckle(first), np.pad(speckle(second), 48)
-        y, x = np.array(ours.shape) // 2
-        return cv2.matchTemplate(theirs, ours[y - 48 : y + 48, x - 48 : x + 48], cv2.TM_CCORR).max() / 96**2
+    @functools.lru_cache(32)
+    def spectrum(name):
+        grey = cv2.imread(str(samples[name].path), cv2.IMREAD_GRAYSCALE).astype(np.float32)
+        speckle = np.sign(cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 3))
+        return cv2.dft(np.pad(speckle - speckle.mean(), [(0, pad) for pad in canvas - grey.shape]))
 
-    leaks = [pair for pair in audit(open_dataset("ssdd")).leaks if pair.overlap > 0.6][::10]
-    assert min(likeness(pair.first, pair.second) for pair in leaks) > 0.25
-    assert max(likeness(a.first, b.second) for a, b in zip(leaks[:10], leaks[::-1], strict=False)) < 0.25
+    leaks, ships = audit(dataset).leaks, set()
+    for pair in leaks:
+        product = cv2.mulSpectrums(spectrum(pair.second), spectrum(pair.first), 0, conjB=True)
+        peak = np.unravel_index(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).argmax(), canvas)
+        shift = ((peak + canvas // 2) % canvas - canvas // 2)[::-1]
+        ours, theirs = (np.array([samples[name].width, samples[name].height]) for name in (pair.first, pair.second))
+        start, end = np.maximum(-shift, 0), np.minimum(ours, theirs - shift)
+        assert (end - start).prod() / min(ours.prod(), theirs.prod()) == pytest.approx(pair.overlap, abs=0.01)
+        boxes = corners(samples[pair.first].boxes)
+        inside = (boxes[:, :2] >= start).all(axis=1) & (boxes[:, 2:] <= end).all(axis=1)
+        ships |= {(pair.first, ship) for ship in np.flatnonzero(inside)}
+    assert (len(leaks), len({pair.first for pair in leaks}), len(ships)) == (654, 197, 420)
+
+
+def jpeg(grey, quality=75):
+    return cv2.imdecode(cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, quality))[1], cv2.IMREAD_GRAYSCALE)
+
+
+@pytest.mark.parametrize(
+    ("plant", "least"),
+    [
+        (lambda grey: (grey, jpeg(grey, 50)), 194),
+        (lambda grey: (grey, jpeg(cv2.resize(grey, (640, 640)))), 194),
+        (lambda grey: (grey, jpeg(cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))), 188),
+        (lambda grey: (grey, jpeg(grey[7:, 13:])), 194),
+        (lambda grey: (jpeg(grey[:, : 2 * (third := grey.shape[1] // 3)]), jpeg(grey[:, third : 3 * third])), 194),
+    ],
+    ids=["re-encoded", "stretched", "halved", "shifted", "half in common"],
+)
+def test_copies_planted_among_ssdd_are_found(real_data, plant, least):
+    paths = sorted((real_data / "ssdd/JPEGImages").iterdir())[::6]
+    images = [image for path in paths for image in plant(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))]
+    found = {pair[:2] for pair in overlapping(list(map(find_landmarks, images)))}
+    found |= set(resized(list(map(make_thumbnail, images))))
+    assert sum((first, first + 1) in found for first in range(0, len(images), 2)) >= least
 
 
 def test_land_fires_leaks_are_found(real_data):
