@@ -22,7 +22,7 @@ from shipbench.evaluation.table import (
     rules,
 )
 
-__all__ = ["Matches", "detection_limit", "match"]
+__all__ = ["COCO_LIMIT", "Matches", "detection_limit", "match"]
 
 COCO_LIMIT = 100
 EVERY_RULE = -1

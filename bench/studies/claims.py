@@ -95,18 +95,23 @@ class PaperHardware(Strict):
     name: str
 
 
-class SpeedClaim(OnRow):
-    """`row` is faster than `baseline`, by `ratio` if that is given; or, with no baseline, it reaches `fps`."""
+class OnCost(OnRow):
+    """A claim about what a row costs, by itself or beside another."""
 
-    kind: Literal["speed"]
-    hardware: PaperHardware
     baseline: str | None = None
-    ratio: Annotated[float, Field(gt=1)] | None = None
-    fps: PositiveFloat | None = None
 
     @property
     def rows(self) -> tuple[str, ...]:
         return (self.row,) if self.baseline is None else (self.row, self.baseline)
+
+
+class SpeedClaim(OnCost):
+    """`row` is faster than `baseline`, by `ratio` if that is given; or, with no baseline, it reaches `fps`."""
+
+    kind: Literal["speed"]
+    hardware: PaperHardware
+    ratio: Annotated[float, Field(gt=1)] | None = None
+    fps: PositiveFloat | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -115,17 +120,12 @@ class SpeedClaim(OnRow):
         return self
 
 
-class ParamsClaim(OnRow):
+class ParamsClaim(OnCost):
     """`row` has this many million parameters, or fewer than `baseline`, or both."""
 
     kind: Literal["params"]
     millions: PositiveFloat | None = None
     classes: PositiveInt = 1  # how many the paper's model had, since the count depends on it
-    baseline: str | None = None
-
-    @property
-    def rows(self) -> tuple[str, ...]:
-        return (self.row,) if self.baseline is None else (self.row, self.baseline)
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:

@@ -61,7 +61,9 @@ def test_ssdd_detections_equal_pycocotools(run, real_data, tmp_path):
 
 def test_a_subset_scores_the_same_by_either_route(real_data):
     predictions = real_data / "reference/ssdd-detections/yolov8n-seed0.json"
-    whole, inshore = evaluate(predictions, "ssdd"), evaluate(predictions, "ssdd", "inshore")
+    whole = evaluate(predictions, "ssdd")
+    with pytest.warns(InputWarning, match="left out"):
+        inshore = evaluate(predictions, "ssdd", "inshore")
     assert six(whole.subsets["inshore"]) == six(inshore)
     assert (whole.scope.objects, inshore.scope.images, inshore.scope.objects, inshore.subsets) == (546, 46, 172, {})
     assert whole.scope.fingerprint != inshore.scope.fingerprint

@@ -135,11 +135,11 @@ def paired(folder, images, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3, help="the best of so many; pycocotools runs once")
+    parser.add_argument("--repeats", type=int, default=3, help="the best of so many; the long jobs run once")
     repeats = parser.parse_args().repeats
     with tempfile.TemporaryDirectory() as folder:
-        for images in (232, 2000):  # the first is the size of SSDD's test set
-            paired(Path(folder), images, repeats)
+        paired(Path(folder), 232, repeats)  # the size of SSDD's test set
+        paired(Path(folder), 2000, 1)
         for classes in (1, 80):
             whole_process(Path(folder), classes, repeats)
 

@@ -13,7 +13,7 @@ from shipbench.studies.claims import Claim
 from shipbench.studies.recipe import Recipe
 from shipbench.studies.study import Study
 
-SKILLS = {"base": 0, "twin": 0, "ours": 1}  # a gain of about 6 points of AP50
+SKILLS = {"base": -1, "twin": -1, "ours": 1}  # a gain of about 25 points of AP50
 GPU = {"kind": "cuda", "name": "RTX 2080Ti"}
 NONE = ("not comparable", "not comparable")
 
@@ -80,12 +80,12 @@ class Bench:
         record |= {"split": "f", "start": "scratch", "recipe": Recipe(images=8000, size=320, precision="bf16")}
         record |= {
             "model": Model(factory="a:b", options={}, classes=["ship"]),
-            "params": 5e6 + 3.414e6 * SKILLS[entry.row],
+            "params": 5e6 + 3.414e6 * (entry.row == "ours"),
         }
         return RunRecord(**record | self.records.get(entry.key, {}))
 
     def timing(self, entry):
-        median = 10 + 10 * SKILLS[entry.row]
+        median = 10 + 10 * (entry.row == "ours")
         timing = {"hardware": Hardware(kind="cuda", name="NVIDIA GeForce RTX 2080 Ti", threads=2), "runtime": "torch"}
         timing |= {"precision": "fp32", "size": 320, "fps": 1000 / median}
         timing |= {"milliseconds": (median * np.linspace(0.95, 1.05, 11)).tolist()}
@@ -101,11 +101,11 @@ def bench(world):
 @pytest.mark.parametrize(
     ("claim", "expected"),
     [
-        (gain(6), ("supported", "supported")),
+        (gain(25), ("supported", "supported")),
         (gain(1), ("supported", "supported")),
-        (gain(30), ("supported", "contradicted")),
+        (gain(40), ("supported", "contradicted")),
         (gain(), ("supported", "not comparable")),
-        (gain(6, metric="VOC_AP50"), ("supported", "supported")),
+        (gain(25, metric="VOC_AP50"), ("supported", "supported")),
         (gain(subset="near"), ("supported", "not comparable")),
         (gain(5, "base", "ours"), ("contradicted", "contradicted")),
         (gain(0.3, "twin"), ("inconclusive", "inconclusive")),
@@ -150,7 +150,7 @@ def test_outcomes(bench, claim, expected):
 )
 def test_an_unfair_comparison_gets_no_verdict_however_large_the_gain(bench, changes, reason):
     vars(bench).update(changes)
-    verdict = bench.one(gain(6))
+    verdict = bench.one(gain(25))
     assert outcomes(verdict) == NONE
     assert reason in verdict.direction.reason
 
@@ -164,12 +164,12 @@ def test_a_row_that_was_left_out_gives_no_verdict_of_any_kind(bench):
 @pytest.mark.parametrize("changes", [{"data": {"name": "hrsid"}}, {"study": {"paper_data": None}}])
 def test_another_dataset_tests_the_direction_but_not_the_size(bench, changes):
     vars(bench).update(changes)
-    assert outcomes(bench.one(gain(6))) == ("supported", "not comparable")
+    assert outcomes(bench.one(gain(25))) == ("supported", "not comparable")
 
 
 def test_a_verdict_states_what_it_holds_for(bench):
-    verdict = bench.one(gain(6))
-    assert verdict.claimed == "+6 points of AP50"
+    verdict = bench.one(gain(25))
+    assert verdict.claimed == "+25 points of AP50"
     assert verdict.scope == (
         "On ssdd, official labels, default split (232 test images), with the cpu profile: "
         "8,000 training images at 320 px, from scratch, in bf16."
