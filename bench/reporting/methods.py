@@ -59,9 +59,6 @@ def _training(results: Results) -> Iterator[str]:
 
 def _recipe(recipe: Recipe) -> Iterator[str]:
     samples = f"crops of {recipe.crop} px" if recipe.crop else "whole images"
-    finish = (
-        f" (twice as wide for the last {recipe.wide_finish:.0%} of steps)" if recipe.crop and recipe.wide_finish else ""
-    )
     augmentations = [
         _FLIPS[recipe.flips],
         "scale jitter" if recipe.scale_jitter > 1 else None,
@@ -72,7 +69,7 @@ def _recipe(recipe: Recipe) -> Iterator[str]:
     used = list(filter(None, augmentations)) or ["no augmentation"]
     yield (
         f"Images were scaled to {recipe.size} px on their longer side. Training saw {recipe.images:,} "
-        f"{samples}{finish} in batches of {recipe.batch}, with {listed(used)}."
+        f"{samples} in batches of {recipe.batch}, with {listed(used)}."
     )
     optimizer = {"adamw": "AdamW", "sgd": "SGD"}.get(recipe.optimizer, recipe.optimizer.capitalize())
     yield (

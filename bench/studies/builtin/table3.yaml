@@ -103,7 +103,7 @@ claims:
   - {kind: quoted, text: AFMSFFNet has a higher offshore AP50 than DAPN and ARPN.,
      row: afmsffnet, metric: VOC_AP50, subset: offshore, source: ARPN, figure: 98.2}
   - {kind: params, text: AFMSFFNet has 8.42 M trainable parameters., row: afmsffnet, millions: 8.42}
-  - {kind: params, text: "AFMSFFNet is smaller than Faster R-CNN, the next most accurate model.",
+  - {kind: params, text: AFMSFFNet has fewer parameters than Faster R-CNN.,
      row: afmsffnet, baseline: faster-rcnn}
   - {kind: speed, text: AFMSFFNet runs at 78.26 FPS.,
      row: afmsffnet, fps: 78.26, hardware: &gpu {kind: cuda, name: RTX 2080 Ti}}
@@ -113,7 +113,7 @@ claims:
      row: afmsffnet, baseline: centernet, ratio: 4.7, hardware: *gpu}
   - {kind: speed, text: AFMSFFNet is faster than YOLOX-x., row: afmsffnet, baseline: yolox-x, hardware: *gpu}
   - {kind: untestable, text: AFMSFFNet is faster than ARPN.,
-     reason: "ARPN's speed is quoted from another paper, which timed it on other hardware."}
+     reason: ARPN is only quoted from another paper. It is not timed here.}
   - {kind: untestable, text: AFMSFFNet trains in 48.96 s and YOLOX-tiny in 52.21 s.,
      reason: The paper does not say how much training these times cover. The table of complexity gives ours for the whole schedule.}
   - {kind: untestable, text: AFMSFFNet's validation loss shows that it generalises better than YOLOX-tiny.,
