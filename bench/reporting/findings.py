@@ -72,16 +72,15 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
 
 def _effects(analysis: Analysis) -> Iterator[str]:
     for contrasts in analysis.effects.values():
-        real = [
-            f"{effect['label']}, {_span(effect, key)}"
-            for _, effect in contrasts.values.iterrows()
-            for key in contrasts.metrics
-            if effect[f"{key}_established"]
-        ]
+        real = []
+        for effect in contrasts.values.to_dict("records"):
+            if keys := [key for key in contrasts.metrics if effect[f"{key}_established"]]:
+                sizes = (f"{number(100 * effect[key], 1, signed=True)} {column(key).heading}" for key in keys)
+                real.append(f"{effect['label']} ({', '.join(sizes)})")
         if contrasts.obstacle:
             yield contrasts.obstacle
         elif real:
-            yield f"These effects of the ablation are more than noise: {'; '.join(real)}."
+            yield f"These effects of the ablation are more than noise, in points: {listed(real)}."
         elif any(len(analysis.results.keys[row]) == 1 for row in contrasts.rows):
             yield "With one seed, the ablation cannot tell any module's effect from training noise."
         else:

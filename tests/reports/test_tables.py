@@ -7,6 +7,7 @@ from rich.console import Console
 
 from shipbench.datasets.errors import InputError
 from shipbench.reporting import derived
+from shipbench.reporting.findings import findings
 from shipbench.reporting.tables import write_tables
 from shipbench.reports.sheet import cells
 from shipbench.studies.catalog import CATALOG
@@ -191,7 +192,9 @@ def ablation_rows():
 
 
 def test_an_ablation_reports_a_planted_effect_beside_its_cost(output):
-    effects = write_tables(output(ablation_rows(), seeds=(0, 1, 2))).sheets["results-effects"].values.set_index("name")
+    tables = write_tables(output(ablation_rows(), seeds=(0, 1, 2)))
+    effects = tables.sheets["results-effects"].values.set_index("name")
+    assert any("in points: A (+40.0 Recall" in text and "B (" not in text for text in findings(tables.analysis))
     assert list(effects.recall) == pytest.approx([0.4, 0, 0])
     assert effects.recall_low["A"] < 0.4 < effects.recall_high["A"]
     assert list(effects.recall_established) == [True, False, False]
@@ -278,6 +281,7 @@ def test_tables_need_no_matplotlib_and_a_report_no_torch(output):
     code = """
 import sys
 from shipbench.reporting.report import report
+from shipbench.reporting.findings import findings
 from shipbench.reporting.tables import write_tables
 write_tables(sys.argv[1])
 assert "matplotlib" not in sys.modules
