@@ -4,35 +4,39 @@ order:
    yolov8-s, efficientdet-d0, fcos, yolov3, ssd, yolov4, detr, yolov5-x, yolox-x, faster-rcnn, centernet]
 
 profiles:
+  # The heavy rows get short schedules, with AdamW: at their size Muon's own arithmetic costs more than it saves.
   quick:
     start: scratch
-    recipe: {images: 7200}
+    recipe: {images: 3200}
     models:
-      efficientdet-d0: {recipe: {images: 960}}
-      fcos: {recipe: {images: 320, batch: 8, lr: 5.0e-4}}
-      yolov3: {recipe: {images: 384, lr: 1.0e-3}}
-      ssd: {recipe: {images: 192, batch: 8, lr: 2.0e-4}}
-      yolov4: {recipe: {images: 320, lr: 1.0e-3}}
-      detr: {recipe: {images: 320, lr: 1.0e-4, clip: 0.1}}
-      yolov5-x: {recipe: {images: 256, lr: 1.0e-3}}
-      yolox-x: {recipe: {images: 192, lr: 1.0e-3}}
-      faster-rcnn: {recipe: {images: 96, batch: 4, lr: 5.0e-4}, options: {sampled_proposals: 16, test_proposals: 16}}
-      centernet: {recipe: {images: 64, batch: 8, lr: 5.0e-4}}
+      fcos: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 5.0e-4}}
+      yolov3: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      ssd: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 2.0e-4}}
+      yolov4: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      detr: {recipe: {images: 320, batch: 4, optimizer: adamw, lr: 1.0e-4, clip: 0.1}}
+      yolov5-x: {recipe: {images: 200, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      yolox-x: {recipe: {images: 160, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      faster-rcnn:
+        recipe: {images: 80, batch: 2, optimizer: adamw, lr: 5.0e-4}
+        options: {sampled_proposals: 16, test_proposals: 16}
+      centernet: {recipe: {images: 48, batch: 4, optimizer: adamw, lr: 5.0e-4}}
 
   cpu:
     start: [imagenet, scratch]
     seeds: [0, 1, 2]
-    recipe: {images: 48000, size: 512}
+    recipe: {images: 24000, size: 416}
     models:
-      fcos: {recipe: {images: 16000, batch: 8, lr: 5.0e-4}}
-      yolov3: {recipe: {images: 16000, lr: 1.0e-3}}
-      ssd: {recipe: {images: 8000, batch: 8, lr: 2.0e-4}}
-      yolov4: {recipe: {images: 16000, lr: 1.0e-3}}
-      detr: {recipe: {images: 16000, lr: 1.0e-4, clip: 0.1}}
-      yolov5-x: {recipe: {images: 12000, lr: 1.0e-3}}
-      yolox-x: {recipe: {images: 9600, lr: 1.0e-3}}
-      faster-rcnn: {recipe: {images: 6400, batch: 4, lr: 5.0e-4}, options: {sampled_proposals: 32, test_proposals: 100}}
-      centernet: {recipe: {images: 3200, batch: 8, lr: 5.0e-4}}
+      fcos: {recipe: {images: 16000, optimizer: adamw, lr: 5.0e-4}}
+      yolov3: {recipe: {images: 16000, optimizer: adamw, lr: 1.0e-3}}
+      ssd: {recipe: {images: 9600, optimizer: adamw, lr: 2.0e-4}}
+      yolov4: {recipe: {images: 9600, optimizer: adamw, lr: 1.0e-3}}
+      detr: {recipe: {images: 16000, optimizer: adamw, lr: 1.0e-4, clip: 0.1}}
+      yolov5-x: {recipe: {images: 9600, optimizer: adamw, lr: 1.0e-3}}
+      yolox-x: {recipe: {images: 8000, optimizer: adamw, lr: 1.0e-3}}
+      faster-rcnn:
+        recipe: {images: 3200, batch: 4, optimizer: adamw, lr: 5.0e-4}
+        options: {sampled_proposals: 32, test_proposals: 100}
+      centernet: {recipe: {images: 2400, optimizer: adamw, lr: 5.0e-4}}
 
   # The first paper gives SGD, a cosine from 1e-2 to 1e-4, Mosaic and MixUp. docs/papers.md says where the rest is from.
   paper:
@@ -43,7 +47,7 @@ profiles:
       batch: 16
       size: 640
       crop: null
-      wide_finish: 0
+      on_clutter: 0
       on_object: 0
       scale_jitter: 2
       gain_jitter: 0.4

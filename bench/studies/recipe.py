@@ -13,23 +13,23 @@ Side = Annotated[int, Field(ge=32, le=4096)]
 class Recipe(Strict):
     """The defaults train from scratch on crops. `docs/studies.md` explains each key."""
 
-    images: PositiveInt = 8000  # the budget: training images seen
+    images: PositiveInt = 3200  # the budget: training images seen
     epochs: PositiveFloat | None = None  # if given, the budget is this many passes over the training set instead
-    batch: Annotated[int, Field(ge=2, le=1024)] = 16
+    batch: Annotated[int, Field(ge=2, le=1024)] = 8
 
     size: Side = 320  # every image is scaled so that its longer side is this
     crop: Side | Literal["auto"] | None = "auto"  # the side of a training crop; None trains on whole images
-    wide_finish: Share = 0.0  # the last share of the steps takes crops twice as wide, and a quarter as many
     on_object: Share = 0.8
+    on_clutter: Share = 0.5
     scale_jitter: Annotated[float, Field(ge=1, le=8)] = 1.3
     flips: Literal["none", "horizontal", "all"] = "horizontal"
     gain_jitter: Share = 0.2
-    mosaic: Share = 0.0
+    mosaic: Share = 0.75
     mixup: Share = 0.0  # of the Mosaic images
     mosaic_until: Share = 1.0
 
-    optimizer: Literal["adamw", "sgd"] = "adamw"
-    lr: PositiveFloat = 2e-3
+    optimizer: Literal["adamw", "sgd", "muon"] = "muon"
+    lr: PositiveFloat = 6e-3
     final_lr: Share = 0.01  # as a share of `lr`
     warmup: Share = 0.08
     momentum: Annotated[float, Field(gt=0, lt=1)] = 0.9

@@ -41,7 +41,7 @@ class Trainer:
     ) -> None:
         self.detector, self.recipe, self.seed, self.device = detector, recipe, seed, device
         self.sampler = Sampler(train, recipe, seed, detector.stride, detector.min_size)
-        plain = {"mosaic": 0, "scale_jitter": 1, "gain_jitter": 0, "flips": "none", "wide_finish": 0}
+        plain = {"mosaic": 0, "scale_jitter": 1, "gain_jitter": 0, "flips": "none", "on_clutter": 0}
         held_out = Sampler(val, recipe.model_copy(update=plain), 0, detector.stride, detector.min_size)
         self.held_out = list(held_out.batches(range(VALIDATION_BATCHES), device)) if val else []
         self.parameters = [parameter for parameter in detector.parameters() if parameter.requires_grad]

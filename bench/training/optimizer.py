@@ -5,10 +5,12 @@ import math
 import torch
 from torch import Tensor, nn
 
+from shipbench.baselines.detector import Detector
 from shipbench.studies.recipe import Recipe
+from shipbench.training.muon import Muon
 
 
-def build_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def build_optimizer(model: Detector, recipe: Recipe) -> torch.optim.Optimizer:
     """Only weight matrices and kernels decay; biases and normalisation scales do not."""
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups = [
@@ -18,7 +20,10 @@ def build_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     if recipe.optimizer == "sgd":
         # The fused kernel cannot take up parameters that thaw after its first step.
         return torch.optim.SGD(groups, recipe.lr, recipe.momentum, nesterov=True, foreach=True)
-    return torch.optim.AdamW(groups, recipe.lr, betas=(recipe.momentum, 0.99), fused=True)
+    betas = (recipe.momentum, 0.99)
+    if recipe.optimizer == "muon":
+        return Muon(groups, recipe.lr, betas, torch.bfloat16 if model.reduced is torch.bfloat16 else torch.float32)
+    return torch.optim.AdamW(groups, recipe.lr, betas, fused=True)
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:

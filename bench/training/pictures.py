@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from shipbench.datasets.dataset import Floats, Ints, Pixels, Sample, corners
@@ -28,6 +29,7 @@ class Pictures:
         self.samples = samples
         self.size = size
         self._kept: dict[int, Picture] = {}
+        self._clutter: dict[int, float] = {}
         self._room = CACHE_BYTES
 
     def __len__(self) -> int:
@@ -46,3 +48,10 @@ class Pictures:
             self._room -= pixels.nbytes
             self._kept[index] = picture
         return picture
+
+    def clutter(self, index: int) -> float:
+        """How much the picture changes from place to place once speckle is averaged out: little for open sea."""
+        if index not in self._clutter:
+            thumbnail = cv2.resize(self[index].pixels, (24, 24), interpolation=cv2.INTER_AREA).astype(np.int16)
+            self._clutter[index] = float(sum(np.abs(np.diff(thumbnail, axis=axis)).mean() for axis in (0, 1)))
+        return self._clutter[index]

@@ -8,7 +8,7 @@ import numpy as np
 from shipbench.datasets.dataset import Floats, Sample
 from shipbench.studies.recipe import Recipe
 
-MIN_CROP = 128
+MIN_CROP = 160
 
 
 def box_sizes(samples: Sequence[Sample], size: int) -> Floats:
@@ -23,7 +23,7 @@ def resolve(recipe: Recipe, train: Sequence[Sample], steps: int | None = None) -
     steps = steps or math.ceil(images / recipe.batch)
     crop = recipe.crop
     if crop == "auto":
-        # Nine objects in ten then fit a crop with room to move: 128 px for SSDD's ships, the whole image for fires.
+        # Nine objects in ten then fit a quarter of a Mosaic: 160 px for SSDD's ships, the whole image for fires.
         longest = np.quantile(box_sizes(train, recipe.size).max(axis=1), 0.9)
-        crop = min(recipe.size, max(MIN_CROP, 32 * round(1.6 * longest / 32)))
+        crop = min(recipe.size, max(MIN_CROP, 32 * round(2 * longest / 32)))
     return recipe.model_copy(update={"images": steps * recipe.batch, "epochs": None, "crop": crop})

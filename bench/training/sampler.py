@@ -17,6 +17,7 @@ from shipbench.studies.recipe import Recipe
 from shipbench.training.augmentation import mixup, mosaic, window
 from shipbench.training.pictures import Picture, Pictures
 
+RIVALS = 5  # a cluttered picture is the most cluttered among this many more
 FEEDING_THREADS = 6
 
 
@@ -36,17 +37,17 @@ class Sampler:
         self.recipe = recipe
         self.seed = seed
         self.crop = round_up(max(recipe.crop if isinstance(recipe.crop, int) else recipe.size, min_size), stride)
-        self.wide = max(self.crop, round_up(min(2 * self.crop, recipe.size), stride))
 
     def draw(self, step: int) -> list[Picture]:
-        recipe = self.recipe
+        recipe, count = self.recipe, len(self.pictures)
         rng = np.random.default_rng([self.seed, 1, step])
-        progress = step / recipe.steps
-        side = self.wide if progress >= 1 - recipe.wide_finish else self.crop
-        count = max(2, round(recipe.batch * (self.crop / side) ** 2))
-        places = (divmod(step * recipe.batch + index, len(self.pictures)) for index in range(count))
-        leads = (self.pictures[_order(self.seed, epoch, len(self.pictures))[place]] for epoch, place in places)
-        return [self._compose(lead, (side, side), progress, rng) for lead in leads]
+        drawn = []
+        for place in range(step * recipe.batch, (step + 1) * recipe.batch):
+            lead = _order(self.seed, place // count, count)[place % count]
+            if rng.random() < recipe.on_clutter:
+                lead = max([lead, *rng.integers(count, size=RIVALS)], key=self.pictures.clutter)
+            drawn.append(self._compose(self.pictures[lead], (self.crop, self.crop), step / recipe.steps, rng))
+        return drawn
 
     def _compose(self, lead: Picture, shape: tuple[int, int], progress: float, rng: Generator) -> Picture:
         recipe = self.recipe

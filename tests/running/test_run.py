@@ -16,7 +16,7 @@ from shipbench.records.finding import find_run
 from shipbench.records.folder import OutputFolder
 
 ROWS = """
-recipe: {size: 96, crop: null, batch: 4, images: 400, optimizer: adamw, lr: 3e-3, gain_jitter: 0, scale_jitter: 1.1}
+recipe: {size: 96, crop: null, batch: 4, images: 320, mosaic: 0, on_clutter: 0, gain_jitter: 0, scale_jitter: 1.1}
 rows:
   - {name: grid, factory: "grid:Grid", recipe: {images: 1200, lr: 1e-2}}
   - {name: mmdet, model: yolox-tiny}

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 from shipbench import Detector
@@ -116,7 +117,7 @@ def test_a_batch_depends_on_the_seed_and_the_step_alone(samples):
 
 
 def test_an_epoch_of_whole_images_shows_each_image_once(samples):
-    plain = {"scale_jitter": 1, "gain_jitter": 0, "flips": "none", "mosaic": 0}
+    plain = {"scale_jitter": 1, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
     sampler = Sampler(samples, recipe_of(3, size=128, crop=None, **plain), 0, 32, 32)
     shown = [picture.boxes[:, 2:] - picture.boxes[:, :2] for step in range(3) for picture in sampler.draw(step)]
     assert sorted(np.round(shown).tolist()) == sorted(sample.boxes[:, 2:].tolist() for sample in samples)
@@ -124,6 +125,20 @@ def test_an_epoch_of_whole_images_shows_each_image_once(samples):
 
 def test_the_crop_grows_with_the_objects_and_a_budget_in_epochs_becomes_images(samples):
     crops = [resolve(Recipe(size=size), samples).crop for size in (64, 160, 1024)]
-    assert crops[:2] == [64, 128]
+    assert crops[:2] == [64, 160]
     assert 1024 / 3 < crops[2] < 1024
     assert resolve(Recipe(epochs=2.5, batch=4), samples).images == 32  # 30, in whole batches
+
+
+def test_cluttered_pictures_are_drawn_more_often(draw_shapes, tmp_path):
+    folder = draw_shapes(tmp_path, 12)
+    for index in range(1, 9):
+        Image.new("RGB", (128, 96)).save(folder / f"JPEGImages/{index:03}.png")
+    train = open_dataset(folder).splits["train"]
+
+    def share(on_clutter):
+        sampler = Sampler(train, recipe_of(100, size=128, crop=96, mosaic=0, on_clutter=on_clutter), 0, 32, 32)
+        return np.mean([picture.pixels.max() > 150 for step in range(100) for picture in sampler.draw(step)])
+
+    assert share(0) == pytest.approx(1 / 9, abs=0.01)
+    assert share(1) == pytest.approx(1 - (8 / 9) ** 6, abs=0.07)

@@ -1,0 +1,68 @@
+"""Muon (Jordan et al., 2024) for convolution kernels. torch.optim.Muon takes only matrices, and one at a time."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# The authors' quintic. It trades exactness for slope: singular values end between about 0.7 and 1.2.
+QUINTIC = (3.4445, -4.7750, 2.0315)
+ROUNDS = 4
+ADAM_RMS = 0.2  # the usual size of an AdamW update's elements
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """[B, M, N] -> the same singular vectors with singular values near 1, by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalize(matrices.mT).mT
+    a, b, c = QUINTIC
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    for _ in range(ROUNDS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+def _is_hidden_kernel(parameter: Tensor) -> bool:
+    """Not the layer on the image, a depthwise one, or one with a few outputs: those have no subspace to even out."""
+    return parameter.ndim == 4 and min(parameter.shape[:2]) >= 8
+
+
+class Muon(torch.optim.AdamW):
+    """AdamW, except that hidden kernels follow their Nesterov momentum, made orthogonal and scaled to AdamW's size."""
+
+    def __init__(self, groups: list[dict[str, Any]], lr: float, betas: tuple[float, float], dtype: torch.dtype) -> None:
+        super().__init__(groups, lr, betas, fused=True)
+        self.dtype = dtype
+        self._step_supports_amp_scaling = False  # so that fp16's loss scaler skips an overflowed step for us
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            alike = defaultdict(list)
+            for parameter in group["params"]:
+                if parameter.grad is not None and _is_hidden_kernel(parameter):
+                    alike[parameter.shape].append(parameter)
+            for kernels in alike.values():
+                self._move(kernels, group)
+        return super().step(closure)
+
+    def _move(self, kernels: list[Tensor], group: dict[str, Any]) -> None:
+        """Update kernels of one shape together, and take their gradients away so that AdamW passes over them."""
+        momentum = group["betas"][0]
+        # The order of a matrix's columns is free, so it is the one that channels_last has in memory.
+        directions = kernels[0].new_empty(len(kernels), *kernels[0].permute(0, 2, 3, 1).shape, dtype=self.dtype)
+        for kernel, direction in zip(kernels, directions, strict=True):
+            assert kernel.grad is not None
+            if not self.state[kernel]:
+                self.state[kernel] = {"step": torch.zeros(()), "velocity": torch.zeros_like(kernel)}
+            velocity = self.state[kernel]["velocity"].lerp_(kernel.grad, 1 - momentum)
+            direction.copy_(kernel.grad.lerp_(velocity, momentum).permute(0, 2, 3, 1))
+            kernel.grad = None
+        matrices = directions.flatten(2)
+        updates = orthogonalize(matrices).reshape(directions.shape).permute(0, 1, 4, 2, 3)
+        torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
+        rate = ADAM_RMS * group["lr"] * max(matrices.shape[1:]) ** 0.5
+        for kernel, update in zip(kernels, updates, strict=True):
+            kernel.add_(update, alpha=-rate)

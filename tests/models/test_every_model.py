@@ -1,0 +1,102 @@
+"""What must hold for every model in the catalogue."""
+
+import numpy as np
+import pytest
+import torch
+
+from shipbench import Limits
+from shipbench.baselines.anchors import cluster_anchors
+from shipbench.baselines.weights.loading import load_exact
+from shipbench.datasets.opening import open_dataset
+from shipbench.evaluation.matching import match
+from shipbench.evaluation.scores import score
+from shipbench.inference.building import build, place, save_weights
+from shipbench.inference.devices import precisions
+from shipbench.inference.predictor import Predictor
+from shipbench.records.run import Model
+from shipbench.studies.catalog import CATALOG
+from shipbench.studies.recipe import Recipe
+from shipbench.training.loop import Trainer
+from shipbench.training.resolving import box_sizes
+
+CPU = torch.device("cpu")
+PRECISION = precisions(CPU)[0]
+CLASSES = ("barge", "ferry", "tug")
+SIZE = 96
+OPTIONS = {"faster-rcnn": {"sampled_proposals": 16, "test_proposals": 16}}
+# Steps, optimiser and learning rate to overfit with. Between them, the light models cover every adapter.
+LIGHT = dict.fromkeys(
+    (
+        "afmsffnet",
+        "efficientdet-d0",
+        "i-yolov4-tiny",
+        "i-yolov4-tiny-se",
+        "yolov3-tiny",
+        "yolov4-tiny",
+        "yolov6-n",
+        "yolov7-tiny",
+        "yolov8-n",
+        "yolov8-s",
+        "yolox-tiny",
+    ),
+    (100, "adamw", 3e-3),
+)
+HEAVY = {
+    "centernet": (60, "adamw", 5e-4),
+    "detr": (300, "adamw", 1e-4),
+    "faster-rcnn": (100, "adamw", 5e-4),
+    "fcos": (80, "adamw", 5e-4),
+    "ssd": (100, "adamw", 2e-4),
+    "yolov3": (80, "adamw", 1e-3),
+    "yolov4": (80, "adamw", 1e-3),
+    "yolov5-x": (120, "adamw", 1e-3),
+    "yolox-x": (100, "adamw", 1e-3),
+}
+
+
+@pytest.fixture(scope="module")
+def samples(draw_shapes, tmp_path_factory):
+    dataset = open_dataset(draw_shapes(tmp_path_factory.mktemp("shapes"), 4, CLASSES, (128, 128)))
+    assert dataset.classes == CLASSES
+    return dataset.splits["train"]
+
+
+def trained(name, samples, steps, optimizer, lr):
+    spec = CATALOG[name]
+    anchors = cluster_anchors(box_sizes(samples, SIZE), spec.anchors) if spec.anchors else None
+    model = Model(
+        factory=spec.factory, options={**spec.options, **OPTIONS.get(name, {})}, classes=CLASSES, anchors=anchors
+    )
+    still = {"crop": None, "scale_jitter": 1, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
+    recipe = Recipe(images=steps * len(samples), batch=len(samples), size=SIZE, optimizer=optimizer, lr=lr, **still)
+    detector = place(build(model, SIZE), CPU, PRECISION)
+    Trainer(detector, samples, (), recipe, 0, CPU).train()
+    return detector, model
+
+
+def test_the_lists_above_hold_the_whole_catalogue():
+    assert sorted([*LIGHT, *HEAVY]) == sorted(CATALOG)
+
+
+@pytest.mark.parametrize("name", CATALOG)
+def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp_path):
+    detector, model = trained(name, samples, 1, "adamw", 1e-4)
+    save_weights(detector, model, tmp_path / "weights.safetensors")
+    loaded = build(model, SIZE, seed=1)
+    load_exact(loaded, tmp_path / "weights.safetensors")
+    (tmp_path / "weights.safetensors").unlink()
+    first, second = (
+        Predictor(place(network, CPU, PRECISION), SIZE, Limits(score=0, detections=20), CPU).detect(samples[:1])
+        for network in (detector, loaded)
+    )
+    assert 0 < len(first.scores) <= 20
+    np.testing.assert_array_equal(first.boxes, second.boxes)
+    np.testing.assert_array_equal(first.scores, second.scores)
+
+
+@pytest.mark.parametrize("name", [*LIGHT, *(pytest.param(name, marks=pytest.mark.slow) for name in HEAVY)])
+def test_a_model_overfits_three_images_of_three_classes(name, samples):
+    detector, _ = trained(name, samples, *(LIGHT | HEAVY)[name])
+    scores = score(match(Predictor(detector, SIZE, Limits(), CPU).detect(samples), samples, CLASSES))
+    print(f"{name}: AP50 {scores.AP50:.3f}, AP {scores.AP:.3f}")
+    assert scores.AP50 >= 0.9

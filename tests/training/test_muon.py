@@ -1,0 +1,33 @@
+import pytest
+import torch
+from torch import nn
+
+from shipbench.training.muon import Muon, orthogonalize
+
+
+@pytest.mark.parametrize("shape", [(16, 72), (72, 16)])
+def test_orthogonalizing_keeps_the_singular_vectors_and_evens_out_the_values(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    in_basis = left.T @ orthogonalize(matrix[None])[0] @ right.T
+    torch.testing.assert_close(in_basis, in_basis.diag().diag(), atol=1e-4, rtol=0)
+    assert 0.65 < in_basis.diag().min() <= in_basis.diag().max() < 1.25
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_steps_equal_torchs_muon_on_kernels_and_its_adamw_on_the_rest(layout):
+    torch.manual_seed(0)
+    kernel, bias = nn.Parameter(torch.randn(16, 8, 3, 3).to(memory_format=layout)), nn.Parameter(torch.randn(16))
+    matrix, vector = nn.Parameter(kernel.detach().flatten(1).clone()), nn.Parameter(bias.detach().clone())
+    ours = Muon([{"params": [kernel, bias], "weight_decay": 0.1}], 0.1, (0.9, 0.99), torch.float32)
+    theirs = (
+        torch.optim.Muon([matrix], 0.1, 0.1, 0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW([vector], 0.1, (0.9, 0.99), weight_decay=0.1),
+    )
+    for _ in range(3):
+        kernel.grad, bias.grad = torch.randn_like(kernel), torch.randn_like(bias)
+        matrix.grad, vector.grad = kernel.grad.flatten(1).clone(), bias.grad.clone()
+        for optimizer in (ours, *theirs):
+            optimizer.step()
+    torch.testing.assert_close(kernel.flatten(1), matrix, atol=5e-3, rtol=0)  # torch iterates in bf16
+    torch.testing.assert_close(bias, vector)
