@@ -21,6 +21,7 @@ BLIND_SPOTS = (
     "images that share less than half of their area",
     "changed copies of a nearly blank image",
     "shifted copies under 92 pixels wide or high",
+    "changed frames from a fixed camera that took more than 16 of the images",
     "the same place imaged at another time or polarisation",
     "labels that are well formed but wrong or missing",
 )

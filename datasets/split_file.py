@@ -7,7 +7,6 @@ from typing import Literal
 import msgspec
 
 from shipbench.datasets import limits
-from shipbench.datasets.cache import write_whole
 from shipbench.datasets.dataset import Dataset, Split
 from shipbench.datasets.errors import InputError, and_more
 from shipbench.datasets.files import composed, read_json
@@ -42,7 +41,8 @@ def export_split(split: Split, path: Path) -> None:
         set_aside=list(split.set_aside),
     )
     try:
-        write_whole(path, msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give a file that can be written.") from error
 

@@ -55,10 +55,11 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0) -> Spli
     else:
         split = _assemble(dataset, policy, copies, *_separated(dataset, policy, seed, copies))
     if not split.train or not split.test:
+        remedy = "`given`, if the images only look alike" if split.dropped else "a ratio such as 7:2:1, or a split file"
         raise InputError(
             f"{dataset.root}: the split {policy!r} leaves {len(split.train)} images to train on and {len(split.test)} "
-            f"to test on, with {len(split.dropped)} dropped as copies of test images. Add images, or choose "
-            "another split, such as the ratio 7:2:1."
+            f"to test on, with {len(split.dropped)} dropped as copies of test images. Add images of other scenes, "
+            f"or choose the split {remedy}."
         )
     return split
 

@@ -15,7 +15,7 @@ def find_copies(samples: Sequence[Sample]) -> Copies:
     paths = {sample.name: sample.path for sample in samples if sample.path}
     digests = dict(zip(paths, cache.per_file("sha256", list(paths.values()), _digest, str), strict=True))
     contents = dict(sorted({digest: paths[name] for name, digest in digests.items()}.items()))
-    file = cache.entry("copies5", "".join(contents))
+    file = cache.entry("copies6", "".join(contents))
     found = cache.load(file, tuple[list[Link], list[str]]) if contents else ([], [])
     if found is None:
         from shipbench.datasets.copies.search import search

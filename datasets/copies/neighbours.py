@@ -9,6 +9,7 @@ from shipbench.datasets.dataset import Flags, Ints
 
 Words = NDArray[np.uint64]
 KEY_BITS = 32
+BLOCK = 32_768  # rows at a time, which stay in the processor's cache
 
 
 def pack(bits: Flags) -> Words:
@@ -32,23 +33,32 @@ def near_pairs(codes: Words, limit: int, tables: int, window: int) -> Ints:
     octets = np.ascontiguousarray(codes.view(np.uint8).T)
     found = np.empty(0, np.int64)
     for table in range(tables):
-        # The row's number in the low half breaks ties the same way in every sorting algorithm.
-        keys = _keys(octets, table).astype(np.uint64) << np.uint64(32) | np.arange(count, dtype=np.uint64)
-        order = (np.sort(keys) & np.uint64(0xFFFFFFFF)).astype(np.int64)
-        in_order, pairs = np.take(codes, order, axis=0), [found]
-        for step in range(1, min(window + 1, count)):
-            near = np.flatnonzero(distance(in_order[step:], in_order[:-step]) <= limit)
-            ours, theirs = order[near], order[near + step]
-            pairs.append(np.minimum(ours, theirs) * count + np.maximum(ours, theirs))
-        merged = np.sort(np.concatenate(pairs))
-        found = merged[np.diff(merged, prepend=-1) > 0]
+        order, pairs = _order(octets, table), [found]
+        for start in range(0, count, BLOCK):
+            rows = order[start : start + BLOCK + window]
+            in_order = np.take(codes, rows, axis=0)
+            for step in range(1, min(window + 1, len(rows))):
+                near = np.flatnonzero(distance(in_order[step:], in_order[:-step]) <= limit)
+                ours, theirs = rows[near], rows[near + step]
+                pairs.append(np.minimum(ours, theirs) * count + np.maximum(ours, theirs))
+        found = np.concatenate(pairs)
+        if table % 4 == 3 or table == tables - 1:  # most pairs turn up in many tables
+            found.sort()
+            found = found[np.diff(found, prepend=-1) > 0]
     return np.column_stack(np.divmod(found, max(count, 1)))
 
 
-def _keys(octets: NDArray[np.uint8], table: int) -> NDArray[np.uint32]:
+def _order(octets: NDArray[np.uint8], table: int) -> Ints:
+    """[8 W, N] -> the rows, sorted by the bits that this table chooses."""
     chosen = sorted(range(8 * len(octets)), key=lambda bit: hashlib.sha256(f"{table} {bit}".encode()).digest())
-    keys = np.zeros(octets.shape[1], np.uint32)
-    for bit in chosen[:KEY_BITS]:
-        keys <<= 1
-        keys |= octets[bit // 8] >> bit % 8 & 1
-    return keys
+    # The row's number in the low half breaks ties the same way in every sorting algorithm.
+    keys = np.arange(octets.shape[1], dtype=np.uint64)
+    for start in range(0, len(keys), BLOCK):
+        high = np.zeros(len(keys[start : start + BLOCK]), np.uint32)
+        for bit in chosen[:KEY_BITS]:
+            high <<= 1
+            high |= octets[bit // 8, start : start + BLOCK] >> bit % 8 & 1
+        keys[start : start + BLOCK] |= high.astype(np.uint64) << np.uint64(KEY_BITS)
+    keys.sort()
+    keys &= np.uint64(2**KEY_BITS - 1)
+    return keys.view(np.int64)

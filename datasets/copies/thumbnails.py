@@ -1,13 +1,14 @@
 """Re-encoded and resized copies, found by the detail in a small thumbnail."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from shipbench.datasets.copies.neighbours import near_pairs, pack
-from shipbench.datasets.dataset import Ints, Pixels
+from shipbench.datasets.dataset import Flags, Ints, Pixels
 
 SIDE = 34  # 32 x 32 cells have all their neighbours
 SHADES = 256  # steps in one grey level: calm sea varies by less than a level once it is averaged
@@ -15,9 +16,16 @@ FAINTEST = SHADES // 8
 CANDIDATE_BITS = 84  # of 256
 LEAST_CORRELATION = 0.6  # unrelated pictures that share a frame or a banner reach 0.4
 LEAST_DETAIL = 360  # cells, of 1,024
+LARGEST_CHANGE = 12  # grey levels
 BATCH = 4096
 
-Thumbnail = NDArray[np.int8]  # [1024 + 256]: each cell against its neighbours, at 32 x 32 and then at 16 x 16
+
+class Thumbnail(NamedTuple):
+    """An image in 32 x 32 cells."""
+
+    levels: Pixels  # [1024], each cell's mean
+    detail: NDArray[np.int8]  # [1024], each cell against its neighbours
+    outline: Flags  # [256], the sign of the same at 16 x 16
 
 
 def make_thumbnail(grey: Pixels) -> Thumbnail:
@@ -27,21 +35,26 @@ def make_thumbnail(grey: Pixels) -> Thumbnail:
     tiles = _detail(cells).reshape(4, 8, 4, 8).swapaxes(1, 2).reshape(16, 64)
     ceilings = np.maximum(np.partition(np.abs(tiles), 48)[:, 48:49], 8 * FAINTEST)  # each tile's upper quartile
     fine = (np.sign(tiles) * (np.minimum(np.abs(tiles), ceilings) * 15 // ceilings)).ravel()
-    return np.concatenate([fine, np.sign(coarse)]).astype(np.int8)
+    return Thumbnail((cells[1:-1, 1:-1].ravel() // SHADES).astype(np.uint8), fine.astype(np.int8), coarse > 0)
+
+
+def unchanged(ours: Thumbnail, theirs: Thumbnail) -> bool:
+    """Whether two pictures agree in every cell, their overall brightness apart."""
+    return int(np.ptp(ours.levels.astype(np.int16) - theirs.levels)) <= LARGEST_CHANGE
 
 
 def resized(thumbnails: Sequence[Thumbnail]) -> Iterator[tuple[int, int]]:
     """The pairs of images that are one picture."""
-    stacked = np.stack(thumbnails)
-    detailed = np.flatnonzero(np.count_nonzero(stacked[:, :1024], axis=1) >= LEAST_DETAIL)
-    pairs = detailed[near_pairs(pack(stacked[detailed, 1024:] > 0), CANDIDATE_BITS, tables=64, window=4)]
+    detail, outlines = (np.stack(column) for column in list(zip(*thumbnails, strict=True))[1:])
+    detailed = np.flatnonzero(np.count_nonzero(detail, axis=1) >= LEAST_DETAIL)
+    pairs = detailed[near_pairs(pack(outlines[detailed]), CANDIDATE_BITS, tables=64, window=4)]
     for start in range(0, len(pairs), BATCH):
         batch = pairs[start : start + BATCH]
-        alike = _correlation(stacked[batch[:, 0], :1024], stacked[batch[:, 1], :1024]) >= LEAST_CORRELATION
+        alike = _correlation(detail[batch[:, 0]], detail[batch[:, 1]]) >= LEAST_CORRELATION
         yield from zip(*batch[alike].T.tolist(), strict=True)
 
 
-def _correlation(ours: Thumbnail, theirs: Thumbnail) -> NDArray[np.float64]:
+def _correlation(ours: NDArray[np.int8], theirs: NDArray[np.int8]) -> NDArray[np.float64]:
     """[P, N], [P, N] -> [P]. The sums are of small whole numbers, so they are exact in any order."""
     a, b = ours.astype(np.float32), theirs.astype(np.float32)
 

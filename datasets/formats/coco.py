@@ -1,5 +1,6 @@
 """COCO: a JSON file for each split."""
 
+import filecmp
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,8 @@ from shipbench.datasets import limits
 from shipbench.datasets.errors import InputError, and_more
 from shipbench.datasets.files import read_json, stem_of
 from shipbench.datasets.formats.draft import Draft, Item, Object
-from shipbench.datasets.formats.layout import PART_WORDS, closest, key_of, part_of, parts_in, words
+from shipbench.datasets.formats.finder import Finder
+from shipbench.datasets.formats.layout import PART_WORDS, key_of, part_of, parts_in, words
 
 Id = int | str
 FILLER = {"instances", "annotations", "annotation", "coco", "labels", "json"}
@@ -103,9 +105,7 @@ def sort_files(root: Path, files: Sequence[Path]) -> tuple[dict[str, Path], dict
 
 def draft_coco(root: Path, parts: Mapping[str, Path], subsets: Mapping[str, Path], images: Sequence[Path]) -> Draft:
     draft = Draft(root)
-    on_disk = defaultdict(list)
-    for image in images:
-        on_disk[stem_of(image.name)].append(image)
+    finder = Finder([image.as_posix() for image in images])
     contents = {part: _read(path) for part, path in parts.items()}
     used = {name for content in contents.values() for name in _used_names(content)}
     for part in sorted(parts, key=lambda part: part != "train"):
@@ -113,7 +113,7 @@ def draft_coco(root: Path, parts: Mapping[str, Path], subsets: Mapping[str, Path
         draft.classes += categories.values()
         draft.parts[part] = _items(contents[part], categories, parts[part], part if len(parts) > 1 else "")
         for item in draft.parts[part]:
-            item.path = _locate(item.key, parts[part], on_disk.get(stem_of(item.key), []))
+            item.path = _locate(item.key, parts[part], [images[number] for number in finder.find(item.key)])
     items = draft.items
     for name, path in subsets.items():
         stems = {stem_of(image.file_name) for image in _read(path).images}
@@ -184,17 +184,12 @@ def _side(stated: float | None) -> int:
 
 
 def _locate(key: str, label_file: Path, candidates: Sequence[Path]) -> Path | None:
-    """The file for an image: the one with its stem, told from others by its split, its path, then its label file's."""
-    part = part_of(key)
-    candidates = [path for path in candidates if part and part_of(f"{path.parent.name}/") == part] or candidates
-    if len(candidates) < 2:
-        return candidates[0] if candidates else None
-    best = [candidates[number] for number in closest(key, [path.as_posix() for path in candidates])]
-    for narrower in (
-        lambda path: part_of(path.as_posix()) == (part or part_of(f"{label_file.stem}/")),
-        lambda path: path.is_relative_to(label_file.parent),
-    ):
-        best = list(filter(narrower, best)) or best
-    if len(best) > 1 and len({path.stat().st_size for path in best}) > 1:
-        raise InputError(f"{label_file}: {key} could be {best[0]} or {best[1]}. Put its folder in its file_name.")
-    return best[0]
+    """Of the files that fit an image's name equally well, the one in its split's folder, or else beside its labels."""
+    if len(candidates) > 1:
+        part = part_of(key) or part_of(f"{label_file.stem}/")
+        candidates = [path for path in candidates if part_of(path.as_posix()) == part] or candidates
+        candidates = [path for path in candidates if path.is_relative_to(label_file.parent)] or candidates
+    for other in candidates[1:]:
+        if not filecmp.cmp(candidates[0], other, shallow=False):
+            raise InputError(f"{label_file}: {key} could be {candidates[0]} or {other}. Put its folder in file_name.")
+    return candidates[0] if candidates else None

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from shipbench.datasets import limits
 from shipbench.datasets.errors import InputError, and_more
-from shipbench.datasets.files import composed, read_lines, stem_of
+from shipbench.datasets.files import composed, read_lines
 from shipbench.datasets.formats.draft import Draft, Item
+from shipbench.datasets.formats.finder import Finder
 
 PART_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -99,49 +100,21 @@ def pair(root: Path, images: Sequence[Path], labels: Sequence[Path]) -> list[Ite
     return items + [Item(key_of(label, root).rpartition(".")[0], None, label) for label in alone]
 
 
-class Index:
-    """Finds the items that a split list names."""
-
-    def __init__(self, items: Sequence[Item]) -> None:
-        self.by_stem: dict[str, list[Item]] = defaultdict(list)
-        for item in items:
-            self.by_stem[stem_of(item.key)].append(item)
-
-    def read(self, path: Path) -> list[Item]:
-        lines = read_lines(path, limits.LIST_BYTES)
-        found = [self._find(line, f"{path}:{number}") for number, line in lines]
-        if unknown := [line for line, item in zip(lines, found, strict=True) if item is None]:
-            raise InputError(
-                f"{path}:{unknown[0][0]}: no image or label file is named {unknown[0][1][:200]!r}{and_more(unknown)}. "
-                "Give one name a line, and add the files or remove the lines."
-            )
-        return [item for item in found if item]
-
-    def _find(self, line: str, place: str) -> Item | None:
-        candidates = self.by_stem.get(stem_of(line)) or self.by_stem.get(
-            stem_of(re.sub(r'^"|"$|\.(xml|txt)$', "", line))
-        )
-        if not candidates or len(candidates) == 1:
-            return candidates[0] if candidates else None
-        best = closest(line, [item.key for item in candidates])
-        if len(best) > 1:
-            first, second = (candidates[number].key for number in best[:2])
-            raise InputError(f"{place}: {line!r} could be {first} or {second}. Give its folder and extension too.")
-        return candidates[best[0]]
-
-
-def closest(written: str, keys: Sequence[str]) -> list[int]:
-    """Which paths share the longest ending with a written one, and of those the ones with its extension."""
-    *folders, name = written.replace("\\", "/").split("/")
-
-    def likeness(key: str) -> tuple[int, bool]:
-        *own, own_name = key.split("/")
-        same = [ours == theirs for ours, theirs in zip(reversed(own), reversed(folders), strict=False)]
-        return [*same, False].index(False), own_name == name
-
-    scores = [likeness(key) for key in keys]
-    best = max(scores)
-    return [number for number, score in enumerate(scores) if score == best]
+def read_list(path: Path, items: Sequence[Item], finder: Finder) -> list[Item]:
+    """The items that a split list names, one a line. `finder` holds the items' keys."""
+    listed, unknown = [], []
+    for number, line in read_lines(path, limits.LIST_BYTES):
+        found = finder.find(line) or finder.find(re.sub(r'^"|"$|\.(xml|txt)$', "", line))
+        if len(found) > 1:
+            first, second = items[found[0]].key, items[found[1]].key
+            raise InputError(f"{path}:{number}: {line!r} could be {first} or {second}. Give its folder and extension.")
+        if found:
+            listed.append(items[found[0]])
+        else:
+            unknown.append(f"{path}:{number}: no image or label file is named {line[:200]!r}")
+    if unknown:
+        raise InputError(f"{unknown[0]}{and_more(unknown)}. Give one name a line; add the files or remove the lines.")
+    return listed
 
 
 def arrange(draft: Draft, items: Sequence[Item], lists: Sequence[Path]) -> None:
@@ -150,8 +123,8 @@ def arrange(draft: Draft, items: Sequence[Item], lists: Sequence[Path]) -> None:
     for path in sorted(lists, key=lambda path: (path.parent.name != "Main", len(path.parts))):
         if match := LIST_NAME.fullmatch(path.name):
             named.setdefault((PART_WORDS.get(match[1].lower(), "trainval"), match[2]), path)
-    index = Index(items)
-    parts = {part: index.read(path) for (part, subset), path in named.items() if subset is None}
+    finder = Finder([item.key for item in items])
+    parts = {part: read_list(path, items, finder) for (part, subset), path in named.items() if subset is None}
     for part in parts:
         if not parts[part]:
             draft.note("empty list", named[part, None], f"names no image, so there is no {part} split", serious=True)
@@ -161,7 +134,7 @@ def arrange(draft: Draft, items: Sequence[Item], lists: Sequence[Path]) -> None:
     if any(parts.values()):
         for (_, subset), path in named.items():
             if subset and subset not in (*PART_WORDS, "trainval"):  # `train_val.txt` is of PASCAL's class "train"
-                draft.subsets.setdefault(subset, []).extend(index.read(path))
+                draft.subsets.setdefault(subset, []).extend(read_list(path, items, finder))
     else:
         usable = [item for item in items if item.path] or items
         parts = {}

@@ -113,3 +113,12 @@ def test_a_damaged_split_file_is_not_passed_over(files):
     files.text("test.json", "")
     with pytest.raises(InputError, match=r"test.json: Expecting value"):
         open_dataset(files.root)
+
+
+def test_frames_that_share_a_name_are_told_apart_by_their_folders(files):
+    for clip in ("one", "two"):
+        files.image(f"images/{clip}/frames/1.png")
+    dataset = open_dataset(files.json("labels.json", files.coco(["two/frames/1", "D:\\one\\frames\\1"])))
+    assert {sample.image_id: sample.path.parts[-3] for sample in dataset.samples} == {1: "two", 2: "one"}
+    with pytest.raises(InputError, match=r"1.jpg could be .*one.* or .*two"):
+        open_dataset(files.json("labels.json", files.coco(["1"])))

@@ -66,6 +66,16 @@ def test_stripes_are_not_a_shift_of_one_another(files):
     assert not pairs(files.root)
 
 
+def test_a_fixed_cameras_frames_are_copies_only_where_nothing_changed(files):
+    harbour = files.sea(level=80)
+    for number in range(20):
+        frame = harbour.copy()
+        frame[100:130, 12 * number : 12 * number + 10] = 255
+        files.yolo(f"{'test' if number % 5 == 4 else 'train'}/{number}", pixels=frame)
+    files.image("train/again.png", frame)
+    assert set(pairs(files.root)) == {("19", "again")}
+
+
 def test_exactly_the_neighbours_among_chips_are_found(tmp_path):
     simulate_chips(tmp_path, images=48, grid=4)
     cells = {path.stem: np.array(path.stem.split("_"), int) for path in sorted(tmp_path.glob("*.jpg"))}
