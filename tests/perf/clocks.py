@@ -7,7 +7,7 @@ import numpy as np
 from shipbench.datasets.images import read_image
 from shipbench.inference.scaling import PADDING
 
-WARM_UP_STEPS = 2
+WARM_UP_STEPS = 3
 
 
 class Enough(BaseException):

@@ -16,7 +16,7 @@ from clocks import Rate, Timed  # noqa: E402
 from safetensors.torch import load_file  # noqa: E402
 from ultralytics import YOLO, settings  # noqa: E402
 from ultralytics.nn.tasks import DetectionModel  # noqa: E402
-from ultralytics.utils import USER_CONFIG_DIR, torch_utils  # noqa: E402
+from ultralytics.utils import DEFAULT_CFG_DICT, USER_CONFIG_DIR, torch_utils  # noqa: E402
 
 torch_utils.NUM_THREADS = int(os.environ["OMP_NUM_THREADS"])  # it would leave a core idle
 settings.update({name: False for name, value in settings.items() if value is True})  # analytics and loggers
@@ -67,7 +67,7 @@ def load(weights, classes, size, runtime):
     model = YOLO("yolov8n.yaml")
     model.model = DetectionModel("yolov8n.yaml", nc=len(classes), verbose=False)
     model.model.load_state_dict(load_file(weights))
-    model.model.args = {"imgsz": size, "task": "detect"}
+    model.model.args = DEFAULT_CFG_DICT | {"imgsz": size, "task": "detect"}
     model.model.task, model.model.pt_path = "detect", "trained.pt"
     if runtime == "openvino":
         model = YOLO(model.export(format="openvino", imgsz=size, device="cpu"), task="detect")
