@@ -1,7 +1,7 @@
 """YOLOX (Ge et al., 2021), from MMDetection."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -62,6 +62,18 @@ class YOLOX(MMDetector):
 
         return [suppress(scores[image], partial(decode, image), limits) for image in range(len(images))]
 
+    def normalise(self, images: Tensor) -> Tensor:
+        """YOLOX takes 0..255. With three channels innermost, scaling each by its own gain is five times slower."""
+        return (images.flip(1) if self.takes_bgr else images) * 255
+
+    def fuse(self) -> None:
+        """The stem's weights also take over the swap from RGB to BGR, for each of the four pixels that it stacks."""
+        super().fuse()
+        if self.takes_bgr:
+            weight = self.network.backbone.stem.conv.conv.weight
+            weight.data, self.takes_bgr = weight.data.unflatten(1, (4, 3)).flip(2).flatten(1, 2), False
+        vars(self)["_priors"] = cache(self._priors)
+
     def heat_layers(self) -> Sequence[nn.Module]:
         return tuple(self.network.neck.out_convs)
 
@@ -72,12 +84,13 @@ class YOLOX(MMDetector):
     def _cells(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Priors [P, 4], class logits [N, P, C], box offsets [N, P, 4] and objectness logits [N, P, 1]."""
         maps = self.run(self.network._forward, self.normalise(images))
-        sizes = [level.shape[2:] for level in maps[0]]
-        priors = self.head.prior_generator.grid_priors(sizes, device=images.device, with_stride=True)
         classes, offsets, objects = (
             torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1) for levels in maps
         )
-        return torch.cat(priors), classes, offsets, objects
+        return self._priors(tuple(level.shape[2:] for level in maps[0]), images.device), classes, offsets, objects
+
+    def _priors(self, sizes: tuple[torch.Size, ...], device: torch.device) -> Tensor:
+        return torch.cat(self.head.prior_generator.grid_priors(sizes, device=device, with_stride=True))
 
 
 def tiny(task: Task) -> YOLOX:

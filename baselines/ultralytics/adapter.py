@@ -1,6 +1,6 @@
 """Any Ultralytics detection model as a Detector: the library's network, loss and decoding, without its trainer."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ class UltralyticsDetector(Detector):
     def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:
         end_to_end = self.head.end2end
         (outputs,) = self.run(self._outputs, images, "one2one" if end_to_end else "one2many")
-        points, strides = make_anchors(outputs["feats"], self.head.stride)
+        points, strides = self._points(tuple(level.shape for level in outputs["feats"]), images.device)
         return [
             suppress(scores.T, partial(_decode, distances.T, points, strides), limits, nms=not end_to_end)
             for distances, scores in zip(outputs["boxes"], outputs["scores"].sigmoid(), strict=True)
@@ -68,6 +68,7 @@ class UltralyticsDetector(Detector):
 
     def fuse(self) -> None:
         self.network.fuse(verbose=False)
+        vars(self)["_points"] = cache(self._points)
 
     def backbone(self) -> nn.Module:
         layers: nn.Module = self.network.model[: len(self.network.yaml["backbone"])]
@@ -80,6 +81,10 @@ class UltralyticsDetector(Detector):
         (outputs,) = self.run(self._outputs, images, "one2one" if self.head.end2end else "one2many")
         scores: Tensor = outputs["scores"]
         return scores.amax(dim=1).sigmoid()
+
+    def _points(self, shapes: tuple[torch.Size, ...], device: torch.device) -> Any:
+        """The centre [K, 2] and the stride [K, 1] of every cell."""
+        return make_anchors([torch.empty(shape, device=device) for shape in shapes], self.head.stride)
 
     def _outputs(self, images: Tensor, *branches: str) -> list[Outputs]:
         """The raw outputs of the head's branches. The library's own forward pass would decode them in bf16."""

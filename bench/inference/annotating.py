@@ -45,7 +45,7 @@ def predict(
     model = read(RunRecord, record / RECORD).model
     assert model is not None
 
-    rows = []
+    rows: list[tuple[object, ...]] = []
     seen: Counter[str] = Counter()
     for path in paths:
         pixels = read_image(path)

@@ -18,4 +18,4 @@ def count_gflops(detector: Detector, size: int, device: torch.device) -> float:
     image = torch.rand(1, 3, *canvas(detector, size, size, size), generator=torch.Generator().manual_seed(0))
     with FlopCounterMode(display=False) as counter:
         detector.eval().requires_grad_(False).predict(image.to(device, memory_format=torch.channels_last), Limits())
-    return counter.get_total_flops() / 1e9
+    return float(counter.get_total_flops()) / 1e9

@@ -42,7 +42,7 @@ class OnnxRuntime:
         # Or its threads spin on after each call, on the cores that decoding and the next shape's session need.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         session = self.library.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
-        return lambda pixels: session.run(None, {"pixels": pixels})  # type: ignore[no-any-return]
+        return lambda pixels: session.run(None, {"pixels": pixels})
 
 
 class OpenVino:
@@ -66,7 +66,7 @@ class OpenVino:
             "ENABLE_CPU_PINNING": False,
         }
         request = self.core.compile_model(self.core.read_model(onnx), "CPU", settings).create_infer_request()
-        return lambda pixels: request.infer([pixels], share_inputs=True).to_tuple()  # type: ignore[no-any-return]
+        return lambda pixels: request.infer([pixels], share_inputs=True).to_tuple()
 
 
 ENGINES: dict[str, Callable[[str], Engine]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}

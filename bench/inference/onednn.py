@@ -64,7 +64,8 @@ def _fuse_convolution(tape: Tape, node: Any, packed: Packed) -> None:
 def _drop_indices(graph: fx.Graph, node: Any) -> None:
     """PyTorch's pooling always tracks where each maximum lay, which only training needs."""
     values, indices = sorted(node.users, key=lambda user: user.args[1])
-    kernel, stride, padding, dilation, ceil = [*node.args[1:], *([], [0], [1], False)[len(node.args) - 2 :]]
+    defaults: list[Any] = [None, None, [], [0], [1], False]
+    _, kernel, stride, padding, dilation, ceil = [*node.args, *defaults[len(node.args) :]]
     if indices.users or ceil or set(dilation) != {1} or 1 in kernel or node.args[0].meta["value"].dim() != 4:
         return
     pairs = [[*sizes, *sizes][:2] for sizes in (kernel, stride or kernel, padding)]

@@ -43,7 +43,7 @@ class Predictor:
     ) -> None:
         self.detector, self.size, self.limits, self.device = detector, size, limits, device
         detector.eval().requires_grad_(False).fuse()
-        detector.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        detector.requires_grad_(False).to(memory_format=torch.channels_last)
         self.runtime = Runtime(detector, runtime, limits, device)
         self.precision = self.runtime.precision
 

@@ -17,6 +17,7 @@ from shipbench.inference.tape import NotStatic, Tape
 
 Network = Callable[[Tensor], Any]
 
+KEPT_SHAPES = 12  # an export holds a copy of the weights for each; a timing needs 11 at most
 IN_PIECES = "its layers are not one call of `Detector.run`, as where a second stage depends on decoded boxes"
 
 
@@ -93,6 +94,8 @@ class Runtime:
             return eager
         key = (inputs.shape, inputs.stride())
         if key not in self._networks:
+            if len(self._networks) == KEPT_SHAPES and self.name != "pytorch":
+                del self._networks[next(iter(self._networks))]
             try:
                 with torch.inference_mode(False), torch.no_grad():  # inference mode hides the kernels behind conv2d
                     self._networks[key] = self._compile(eager, inputs.clone(), more)
@@ -101,6 +104,7 @@ class Runtime:
                     raise self._unexportable(str(error)) from error
                 self._compiles = False
                 return eager
+        self._networks[key] = self._networks.pop(key)  # the latest used come last
         return self._networks[key]
 
     def _compile(self, eager: Network, inputs: Tensor, more: tuple[Any, ...]) -> Network:

@@ -37,7 +37,7 @@ class Tape(TorchDispatchMode):
     """A graph from one input to a flat list of outputs. Each node's `meta["value"]` has its result's shape and type."""
 
     def __init__(self, owner: nn.Module, network: Callable[[Tensor], Any], inputs: Tensor) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.graph, self.constants = fx.Graph(), nn.Module()
         held = (
             value

@@ -8,7 +8,10 @@ import numpy as np
 from shipbench.evaluation.text import MISSING, aligned, percent
 from shipbench.records.run import Timing
 
-HEADINGS = "Run|Seed|Runtime|Size|AP|AP50|Recorded AP|Median|p95|Before|Network|After|FPS|Batched|MB".split("|")  # noqa: SIM905
+HEADINGS = (
+    *("Run", "Seed", "Runtime", "Size", "AP", "AP50", "Recorded AP"),
+    *("Median", "p95", "Before", "Network", "After", "FPS", "Batched", "MB"),
+)
 KEY = (
     "Milliseconds at batch 1, from a decoded image to boxes. Before: preprocessing. After: decoding and NMS.\n"
     "Batched: images a second in batches of 8. MB: peak memory. AP is that of the very predictor that was timed."
@@ -76,7 +79,7 @@ class Speeds:
 
     def text(self) -> str:
         timed = [run.as_json() for run in self.runs if run.measured]
-        machines = dict.fromkeys("{name}, {threads} threads".format(**run["hardware"]) for run in timed)
+        machines = dict.fromkeys("{name}, threads: {threads}".format(**run["hardware"]) for run in timed)
         table = [aligned([HEADINGS, *map(_cells, timed)]), f"On {'; '.join(machines)}.", KEY] if timed else []
         return "\n".join([*table, *(f"{run.name}: {run.error}" for run in self.failed), *self.notes])
 

@@ -1,7 +1,7 @@
 """`shipbench.speed`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -71,8 +71,10 @@ def _measure(group: Sequence[Subject], worker: Worker, machine: Machine, display
     for subject, outcome in zip(group, outcomes, strict=True):
         run = Speed(subject.name, subject.record.seed, subject.record.key, subject.runtime)
         if isinstance(outcome, Measured):
-            memory = worker.call(f"{TASKS}:peak_memory", subject, device, preload=modules[subject])
-            yield replace(run, measured=outcome, peak_memory=memory, recorded_ap=_recorded_ap(subject))
+            with suppress(RunFailed):  # the figure is then missing, and the timings are not lost with it
+                memory = worker.call(f"{TASKS}:peak_memory", subject, device, preload=modules[subject])
+                run = replace(run, peak_memory=memory)
+            yield replace(run, measured=outcome, recorded_ap=_recorded_ap(subject))
         else:
             yield replace(run, error=outcome)
 

@@ -55,26 +55,31 @@ def find_subjects(runs: Iterable[str | Path], runtime: str | None, data: str | P
                 continue
             if (where := data or record.data) is None:
                 raise InputError(f"{path}: the record names no dataset. Give --data.")
-            split = _as_recorded(split_of(where, record.policy or "default"), record)
+            name, fingerprint = _standing(path, record)
+            split = _as_scored(split_of(where, record.policy or "default"), fingerprint)
             class_map(record.model.classes, split.dataset.classes, path)
             chosen = runtime or record.recipe.runtime
             runtime_versions(chosen)
-            own = split.fingerprint == record.split
-            subject = Subject(_name(path, record), path, record, chosen, split.test, split.dataset.classes, own, whole)
+            own = split.fingerprint == fingerprint
+            subject = Subject(name, path, record, chosen, split.test, split.dataset.classes, own, whole)
             subjects[path.resolve()] = subject
     if not subjects:
         raise InputError("Name at least one run: a record, an output folder, or OUTPUT/ROW.")
     return list(subjects.values())
 
 
-def _as_recorded(split: Split, record: RunRecord) -> Split:
+def _as_scored(split: Split, fingerprint: str) -> Split:
     """A run that was scored on validation is not now scored on test."""
-    held_out = on_validation(split) if split.val and split.fingerprint != record.split else split
-    return held_out if held_out.fingerprint == record.split else split
+    held_out = on_validation(split) if split.val and split.fingerprint != fingerprint else split
+    return held_out if held_out.fingerprint == fingerprint else split
 
 
-def _name(path: Path, record: RunRecord) -> str:
-    """Its row, if it lies in an output folder."""
+def _standing(path: Path, record: RunRecord) -> tuple[str, str]:
+    """Its name, and the split that it is scored on. In a study, that may have newer test labels than the record."""
     folder = OutputFolder(path.resolve().parent.parent)
-    entries = folder.manifest().entries if folder.manifest_file.is_file() else ()
-    return next((entry.row for entry in entries if entry.key == record.key), record.key)
+    if folder.manifest_file.is_file():
+        manifest = folder.manifest()
+        for entry in manifest.entries:
+            if entry.key == record.key:
+                return entry.row, manifest.data.fingerprint
+    return record.key, record.split
