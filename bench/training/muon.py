@@ -9,6 +9,9 @@ from torch import Tensor
 # The authors' quintic. It trades exactness for slope: singular values end between about 0.7 and 1.2.
 QUINTIC = (3.4445, -4.7750, 2.0315)
 ROUNDS = 4
+# The work grows with the square of a matrix's rows, and on a CPU a wide layer's would cost more than its backward
+# pass. So filters are made orthogonal within blocks of at most this many.
+BLOCK = 96
 ADAM_RMS = 0.2  # the usual size of an AdamW update's elements
 
 
@@ -60,7 +63,9 @@ class Muon(torch.optim.AdamW):
             velocity = self.state[kernel]["velocity"].lerp_(kernel.grad, 1 - momentum)
             direction.copy_(kernel.grad.lerp_(velocity, momentum).permute(0, 2, 3, 1))
             kernel.grad = None
-        matrices = directions.flatten(2)
+        filters = len(kernels[0])
+        rows = next((rows for rows in range(BLOCK, 7, -1) if filters % rows == 0), filters)
+        matrices = directions.view(-1, rows, kernels[0][0].numel())
         updates = orthogonalize(matrices).reshape(directions.shape).permute(0, 1, 4, 2, 3)
         torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
         rate = ADAM_RMS * group["lr"] * max(matrices.shape[1:]) ** 0.5

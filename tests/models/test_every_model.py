@@ -39,7 +39,7 @@ LIGHT = dict.fromkeys(
         "yolov8-s",
         "yolox-tiny",
     ),
-    (100, "adamw", 3e-3),
+    (160, "muon", 6e-3),
 )
 HEAVY = {
     "centernet": (60, "adamw", 5e-4),
@@ -67,7 +67,7 @@ def trained(name, samples, steps, optimizer, lr):
     model = Model(
         factory=spec.factory, options={**spec.options, **OPTIONS.get(name, {})}, classes=CLASSES, anchors=anchors
     )
-    still = {"crop": None, "scale_jitter": 1, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
+    still = {"crop": None, "scale_jitter": 1.15, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
     recipe = Recipe(images=steps * len(samples), batch=len(samples), size=SIZE, optimizer=optimizer, lr=lr, **still)
     detector = place(build(model, SIZE), CPU, PRECISION)
     Trainer(detector, samples, (), recipe, 0, CPU).train()

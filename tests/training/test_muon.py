@@ -31,3 +31,12 @@ def test_steps_equal_torchs_muon_on_kernels_and_its_adamw_on_the_rest(layout):
             optimizer.step()
     torch.testing.assert_close(kernel.flatten(1), matrix, atol=5e-3, rtol=0)  # torch iterates in bf16
     torch.testing.assert_close(bias, vector)
+
+
+def test_a_wide_layer_moves_as_its_blocks_would_alone():
+    gradient = torch.randn(128, 8, 3, 3, generator=torch.Generator().manual_seed(0))
+    whole, halves = nn.Parameter(torch.zeros(128, 8, 3, 3)), [nn.Parameter(torch.zeros(64, 8, 3, 3)) for _ in range(2)]
+    whole.grad, halves[0].grad, halves[1].grad = gradient.clone(), gradient[:64].clone(), gradient[64:].clone()
+    Muon([{"params": [whole, *halves]}], 1, (0.9, 0.99), torch.float32).step()
+    torch.testing.assert_close(whole, torch.cat(halves))
+    assert whole.square().mean().sqrt().item() == pytest.approx(0.2, rel=0.2)
