@@ -91,6 +91,6 @@ def _run(plan: Plan, local: Local, console: Console) -> tuple[Runs, list[Check]]
         else:
             runs.setdefault(entry.row, []).append(figures)
             continue
-        failures.append(Check("accuracy", entry.row, "run", "failed", f"Seed {entry.seed}: {reason}"))
+        failures.append(Check("accuracy", entry.row, f"seed {entry.seed}", "failed", reason))
     broken = {check.row for check in failures}
     return {row: seeds for row, seeds in runs.items() if row not in broken}, failures

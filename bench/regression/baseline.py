@@ -79,7 +79,7 @@ def bands(runs: Runs) -> dict[str, dict[str, Band]]:
 
 
 def identity(split: Split, data: str) -> str:
-    """The split's fingerprint. Each machine draws `simulated` itself, to within a grey level, so its bytes are left out."""
+    """The split's fingerprint. Each machine draws `simulated` with its own rounding, so its bytes are left out."""
     if data != "simulated":
         return split.fingerprint
     names = [[sample.name for sample in part] for part in (split.train, split.val, split.test)]

@@ -30,7 +30,7 @@ class ProbeFailed(Exception):
 
 
 class Probe:
-    """The near side of `shipbench.regression.probe`. That process ends with its standard input, and so with this one."""
+    """The near side of `shipbench.regression.probe`. That process ends when its standard input does."""
 
     def __init__(self, process: "subprocess.Popen[str]", log: Path) -> None:
         self.process, self.log = process, log

@@ -51,7 +51,7 @@ def probe(device: str, answer: Path) -> None:
 
 
 class Task(Checkpointable):
-    """Records or times some runs. Near its time limit submitit requeues it, and each run goes on from its checkpoint."""
+    """Records or times some runs. Near its time limit submitit requeues it, and a run goes on from its checkpoint."""
 
     def __init__(self, jobs: Sequence[Job], timed: bool, device: str, mailbox: Mailbox) -> None:
         self.jobs, self.timed, self.device, self.mailbox = jobs, timed, device, mailbox
