@@ -5,6 +5,10 @@ data: land-fire
 note: The paper's ship-fire images are private. This study's default data, land-fire, are land fires, not ship fires.
 voc_ap: all-point
 anchor_report: true
+# Fires fill much of a picture, so they train on whole images, and small ones will do.
+profiles:
+  quick: {recipe: {size: 160, mosaic: 0.25}}
+  cpu: {recipe: {size: 224, mosaic: 0.25}}
 
 rows:
   - yolov3-tiny

@@ -5,6 +5,10 @@ paper_data: sar-ship-dataset
 data: sar-ship-dataset
 voc_ap: all-point
 recipe: {flips: all}
+# The chips' own size.
+profiles:
+  quick: {recipe: {size: 256}}
+  cpu: {recipe: {size: 256}}
 
 rows:
   - yolov3
