@@ -65,7 +65,7 @@ def _drop_indices(graph: fx.Graph, node: Any) -> None:
     """PyTorch's pooling always tracks where each maximum lay, which only training needs."""
     values, indices = sorted(node.users, key=lambda user: user.args[1])
     defaults: list[Any] = [None, None, [], [0], [1], False]
-    _, kernel, stride, padding, dilation, ceil = [*node.args, *defaults[len(node.args) :]]
+    _, kernel, stride, padding, dilation, ceil = [*node.args, *defaults[len(node.args) :]]  # type: ignore[misc]
     if indices.users or ceil or set(dilation) != {1} or 1 in kernel or node.args[0].meta["value"].dim() != 4:
         return
     pairs = [[*sizes, *sizes][:2] for sizes in (kernel, stride or kernel, padding)]
