@@ -31,7 +31,7 @@ def predict(
 ) -> pd.DataFrame:
     """A row for each box that a run finds in image files or folders, at `score` or above.
 
-    Its columns are `file_name`, `category`, `score` and `bbox` (left, top, width, height). If `out` is given, that
+    Its columns are `file_name`, `category_name`, `score` and `bbox` (left, top, width, height). If `out` is given, that
     folder gets them as `boxes.json`, and an annotated copy of each image.
     """
     if not 0 <= score <= 1:
@@ -57,7 +57,7 @@ def predict(
             captions = [f"{name} {score:.2f}" for name, score in zip(names, found.scores, strict=True)]
             picture = folder / f"{path.stem}.boxes{seen[name] if seen[name] > 1 else ''}.jpg"
             Image.fromarray(annotate(pixels, found.boxes, captions)).save(picture, quality=92)
-    table = pd.DataFrame(rows, columns=["file_name", "category", "score", "bbox"])
+    table = pd.DataFrame(rows, columns=["file_name", "category_name", "score", "bbox"])
     if folder is not None:
         with replacing(folder / BOXES) as partial:
             table.to_json(partial, orient="records", lines=False)

@@ -65,6 +65,7 @@ class RunRecord(Stored):
     start_source: str | None = None
     model: Model | None = None
     recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is the predictions'
+    train_precision: str | None = None  # the recipe states that of the predictions, which a runtime may change
     params: int | None = None
     gflops: float | None = None  # for a square input of the recipe's size; a multiply-add counts as two
     versions: dict[str, str] = {}

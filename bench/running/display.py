@@ -58,7 +58,7 @@ class Display:
             stage.logged = time.monotonic()
             left = next(task.time_remaining for task in self.bars.tasks if task.id == stage.bar)
             notes = [f"{label} {progress.stage} {progress.done}/{progress.total}", progress.note]
-            self.console.print(", ".join(filter(None, [*notes, left and f"{clock(left)} left"])))
+            self.console.print(", ".join(filter(None, [*notes, f"{clock(left)} left" if left else ""])))
 
     def clear(self, label: str) -> None:
         if stage := self._stages.pop(label, None):

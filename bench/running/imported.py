@@ -29,7 +29,9 @@ class Imported:
 
 def read_imported(planner: Planner, row: Row) -> Imported:
     split = planner.split
-    found = read_predictions(Path(str(row.predictions)), split.test, split.dataset.classes, ignore=split.dataset.samples)
+    found = read_predictions(
+        Path(str(row.predictions)), split.test, split.dataset.classes, ignore=split.dataset.samples
+    )
     columns = (found.images, found.boxes, found.scores, found.labels)
     digest = hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
     key = run_key("predictions", 0, detections=digest, split=split.run_fingerprint)

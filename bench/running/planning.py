@@ -126,5 +126,6 @@ class Planner:
             versions=libraries,
             source=code.digest,
             start_source=origin,
+            train_precision=recipe.precision,
         )
         return Job(record, start, split.train, split.val, split.test, split.dataset.classes, self.folder.root, first)

@@ -44,7 +44,7 @@ LIGHT = dict.fromkeys(
 HEAVY = {
     "centernet": (60, "adamw", 5e-4),
     "detr": (300, "adamw", 1e-4),
-    "faster-rcnn": (100, "adamw", 5e-4),
+    "faster-rcnn": (160, "adamw", 5e-4),
     "fcos": (80, "adamw", 5e-4),
     "ssd": (100, "adamw", 2e-4),
     "yolov3": (80, "adamw", 1e-3),

@@ -21,8 +21,8 @@ rows:
   - {name: grid, factory: "grid:Grid", recipe: {images: 1200, lr: 1e-2}}
   - {name: mmdet, model: yolox-tiny}
   - {name: ultralytics, ultralytics: yolo11n}
-  - {name: darknet, model: yolov4-tiny}
-  - {name: effdet, model: efficientdet-d0}
+  - {name: darknet, model: yolov4-tiny, recipe: {images: 1000}}
+  - {name: effdet, model: efficientdet-d0, recipe: {images: 640}}
 """
 
 
@@ -35,7 +35,7 @@ def command(*arguments, cwd, status=0):
         capture_output=True,
     )
     lines = done.stderr.splitlines()
-    done.torch = any(line.endswith("| torch") or line.endswith(" torch._C") for line in lines)
+    done.torch = any(line.endswith(" torch._C") for line in lines)
     done.stderr = "\n".join(line for line in lines if not line.startswith("import time:"))
     assert done.returncode == status, done.stderr
     return done
@@ -80,7 +80,7 @@ def test_boxes_are_in_the_images_own_coordinates(home, tmp_path, row, scale, can
     picture.paste((222, 42, 22), (left, top, left + width, top + height))
     picture.save(tmp_path / "barge.png")
     best = shipbench.predict(home / "out" / row, tmp_path / "barge.png", score=0.01).iloc[0]
-    assert best["category"] == "barge"
+    assert best["category_name"] == "barge"
     assert best["bbox"] == pytest.approx([left, top, width, height], abs=7 * scale)
 
 
@@ -111,7 +111,7 @@ def test_predict_writes_boxes_that_score_as_the_run_did(home, shapes, tmp_path):
     assert done.torch
     assert sorted(path.name for path in tmp_path.glob("*.jpg")) == [f"{image.stem}.boxes.jpg" for image in images]
     recorded = shipbench.evaluate(find_run(home / "out/grid") / "predictions.json", shapes)
-    assert shipbench.evaluate(tmp_path / "boxes.json", shapes).AP50 == pytest.approx(recorded.AP50, abs=0.02)
+    assert pytest.approx(recorded.AP50, abs=0.02) == shipbench.evaluate(tmp_path / "boxes.json", shapes).AP50
     with pytest.raises(shipbench.InputError, match="never written to"):
         shipbench.predict(home / "out/grid", shapes / "JPEGImages", out=shapes / "JPEGImages/boxes")
 
