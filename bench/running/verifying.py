@@ -2,7 +2,7 @@
 
 import os
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from shipbench.running.job import Job
 from shipbench.running.keys import file_digest, versions
 from shipbench.running.machine import Machine
 from shipbench.running.sources import sources
+from shipbench.studies.recipe import Recipe
 
 
 class Difference(NamedTuple):
@@ -62,7 +63,7 @@ class Verification:
         if self.failure:
             verdict = f"The run failed: {self.failure}"
         else:
-            verdict = "The result differs:" if self.result else "The weights and predictions are equal, byte for byte."
+            verdict = "The result differs:" if self.result else "The result is the same, byte for byte."
         environment = "The environment differs:" if self.environment else "The environment is the same."
         return "\n".join([self.key, environment, *lines(self.environment), verdict, *lines(self.result)])
 
@@ -83,6 +84,8 @@ def verify(
     record = read(RunRecord, original / RECORD)
     if record.model is None or record.hardware is None:
         raise InputError(f"{original}: this row is a predictions file, so there is no run to repeat.")
+    if not (original / PREDICTIONS).is_file():
+        raise InputError(f"{original}: {PREDICTIONS} is missing, so there is no result to verify. Restore it.")
     if record.data is None:
         raise InputError(f"{original}: this is the first stage of a transfer. Verify the row that starts from it.")
     if out is not None and OutputFolder(Path(out).expanduser()).has_run(record.key):
@@ -123,39 +126,39 @@ def _job(record: RunRecord, original: Path, split: Split, machine: Machine, root
     else:
         start = Start("file" if record.start == "external" else record.start, record.start_source)
     code = sources(record.model.factory, record.model.folder)
-    precision = record.recipe.precision if record.recipe.precision in machine.precisions else "fp32"
-    today = {
-        "source": code.digest,
-        "versions": versions(code.libraries),
-        "split": split.fingerprint,
-        "recipe": record.recipe.model_copy(update={"precision": precision}),
-    }
-    job = Job(record.model_copy(update=today), start, split.train, split.val, split.test, split.dataset.classes, root)
-    if record.recipe.runtime == "pytorch":
-        return job
-    trained = _job(_exported_from(original), original, split, machine, root)
-    libraries = {"versions": job.record.versions | runtime_versions(record.recipe.runtime)}
-    return replace(job, record=job.record.model_copy(update=libraries), trained=trained)
+    precision = record.train_precision if record.train_precision in machine.precisions else "fp32"
+    libraries = versions(code.libraries)
 
+    def job(key: str, recipe: Recipe, trained: Job | None = None) -> Job:
+        today = {
+            "key": key,
+            "source": code.digest,
+            "versions": libraries | runtime_versions(recipe.runtime),
+            "split": split.fingerprint,
+            "recipe": recipe,
+            "train_precision": precision,
+        }
+        parts = split.train, split.val, split.test
+        return Job(record.model_copy(update=today), start, *parts, split.dataset.classes, root, trained=trained)
 
-def _exported_from(run: Path) -> RunRecord:
-    """The PyTorch run beside `run` that it was made from. Only that one knows the precision of the training."""
-    record = read(RunRecord, run / RECORD)
-    for file in sorted(run.parent.glob(f"[!.]*-s{record.seed}-*/{RECORD}")):
-        other = read(RunRecord, file)
-        same = (other.model, other.curve, other.start_source) == (record.model, record.curve, record.start_source)
-        if same and other.recipe and other.recipe.runtime == "pytorch":
-            return other
-    raise InputError(f"{run}: the PyTorch run that it was exported from is not beside it. Copy that run too.")
+    recipe = record.recipe.model_copy(update={"precision": precision})
+    if recipe.runtime == "pytorch":
+        return job(record.key, recipe)
+    return job(record.key, recipe, job(f"{record.key}-pytorch", recipe.model_copy(update={"runtime": "pytorch"})))
 
 
 def _environment(record: RunRecord) -> dict[str, Any]:
     assert record.hardware is not None
     assert record.recipe is not None
-    machine = {"hardware": record.hardware.name, "threads": record.hardware.threads}
-    return (
-        {"code": record.source, "split": record.split, "precision": record.recipe.precision} | machine | record.versions
-    )
+    return {
+        "code": record.source,
+        "split": record.split,
+        "precision of training": record.train_precision,
+        "precision of predictions": record.recipe.precision,
+        "hardware": record.hardware.name,
+        "threads": record.hardware.threads,
+        **record.versions,
+    }
 
 
 def _result(run: Path, split: Split, record: RunRecord) -> dict[str, Any]:
