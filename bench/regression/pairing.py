@@ -34,16 +34,14 @@ def median_interval(values: Sequence[float]) -> tuple[float, float]:
 
 
 def alternate(old: Side, new: Side, limit: float) -> Ratio:
-    """Pairs in the order old, new, new, old, until the median ratio is clearly on one side of `limit`.
+    """Time old and new in strict turns, until the median ratio is clearly on one side of `limit`.
 
     The two halves of a pair lie milliseconds apart, so a neighbour or a change of clock speed hits both alike.
+    Neither side ever goes twice in a row, which would find the caches warm and split the ratios into two humps.
     """
     pairs: list[tuple[float, float]] = []
     while True:
-        piece = len(pairs) // 2
-        pairs.append((old(piece), new(piece)))
-        after, before = new(piece), old(piece)
-        pairs.append((before, after))
+        pairs.append((old(len(pairs)), new(len(pairs))))
         ratios, spent = [after / before for before, after in pairs], sum(map(sum, pairs))
         low, high = median_interval(ratios)
         settled = spent >= LEAST_SECONDS and not low <= limit <= high
