@@ -4,7 +4,7 @@ order:
    yolov8-s, efficientdet-d0, fcos, yolov3, ssd, yolov4, detr, yolov5-x, yolox-x, faster-rcnn, centernet]
 
 profiles:
-  # The heavy rows get short schedules, with AdamW: at their size Muon's own arithmetic costs more than it saves.
+  # The heavy rows get short schedules, and most of them AdamW: at their size Muon's own arithmetic costs more than it saves.
   quick:
     start: scratch
     recipe: {images: 3200}
@@ -13,7 +13,7 @@ profiles:
       yolov3: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 1.0e-3}}
       ssd: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 2.0e-4}}
       yolov4: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      detr: {recipe: {images: 320, batch: 4, optimizer: adamw, lr: 1.0e-4, clip: 0.1}}
+      detr: {recipe: {images: 240, batch: 4, lr: 5.0e-4}}
       yolov5-x: {recipe: {images: 200, batch: 4, optimizer: adamw, lr: 1.0e-3}}
       yolox-x: {recipe: {images: 160, batch: 4, optimizer: adamw, lr: 1.0e-3}}
       faster-rcnn:
@@ -30,7 +30,7 @@ profiles:
       yolov3: {recipe: {images: 16000, optimizer: adamw, lr: 1.0e-3}}
       ssd: {recipe: {images: 9600, optimizer: adamw, lr: 2.0e-4}}
       yolov4: {recipe: {images: 9600, optimizer: adamw, lr: 1.0e-3}}
-      detr: {recipe: {images: 16000, optimizer: adamw, lr: 1.0e-4, clip: 0.1}}
+      detr: {recipe: {images: 16000, lr: 5.0e-4}}
       yolov5-x: {recipe: {images: 9600, optimizer: adamw, lr: 1.0e-3}}
       yolox-x: {recipe: {images: 8000, optimizer: adamw, lr: 1.0e-3}}
       faster-rcnn:

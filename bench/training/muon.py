@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024) for convolution kernels. torch.optim.Muon takes only matrices, and one at a time."""
+"""Muon (Jordan et al., 2024) for kernels and matrices. torch.optim.Muon takes only matrices, and one at a time."""
 
 from collections import defaultdict
 from typing import Any
@@ -29,7 +29,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 def _is_hidden_kernel(parameter: Tensor) -> bool:
     """Not the layer on the image, a depthwise one, or one with a few outputs: those have no subspace to even out."""
-    return parameter.ndim == 4 and min(parameter.shape[:2]) >= 8
+    return parameter.ndim >= 2 and min(parameter.shape[:2]) >= 8
 
 
 class Muon(torch.optim.AdamW):
@@ -55,18 +55,18 @@ class Muon(torch.optim.AdamW):
         """Update kernels of one shape together, and take their gradients away so that AdamW passes over them."""
         momentum = group["betas"][0]
         # The order of a matrix's columns is free, so it is the one that channels_last has in memory.
-        directions = kernels[0].new_empty(len(kernels), *kernels[0].permute(0, 2, 3, 1).shape, dtype=self.dtype)
+        directions = kernels[0].new_empty(len(kernels), *kernels[0].movedim(1, -1).shape, dtype=self.dtype)
         for kernel, direction in zip(kernels, directions, strict=True):
             assert kernel.grad is not None
             if not self.state[kernel]:
                 self.state[kernel] = {"step": torch.zeros(()), "velocity": torch.zeros_like(kernel)}
             velocity = self.state[kernel]["velocity"].lerp_(kernel.grad, 1 - momentum)
-            direction.copy_(kernel.grad.lerp_(velocity, momentum).permute(0, 2, 3, 1))
+            direction.copy_(kernel.grad.lerp_(velocity, momentum).movedim(1, -1))
             kernel.grad = None
         filters = len(kernels[0])
         rows = next((rows for rows in range(BLOCK, 7, -1) if filters % rows == 0), filters)
         matrices = directions.view(-1, rows, kernels[0][0].numel())
-        updates = orthogonalize(matrices).reshape(directions.shape).permute(0, 1, 4, 2, 3)
+        updates = orthogonalize(matrices).reshape(directions.shape).movedim(-1, 2)
         torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
         rate = ADAM_RMS * group["lr"] * max(matrices.shape[1:]) ** 0.5
         for kernel, update in zip(kernels, updates, strict=True):

@@ -23,7 +23,7 @@ CPU = torch.device("cpu")
 PRECISION = precisions(CPU)[0]
 CLASSES = ("barge", "ferry", "tug")
 SIZE = 96
-OPTIONS = {"faster-rcnn": {"sampled_proposals": 16, "test_proposals": 16}}
+OPTIONS = {"faster-rcnn": {"sampled_proposals": 16, "test_proposals": 100}}
 # Steps, optimiser and learning rate to overfit with. Between them, the light models cover every adapter.
 LIGHT = dict.fromkeys(
     (
@@ -43,8 +43,8 @@ LIGHT = dict.fromkeys(
 )
 HEAVY = {
     "centernet": (60, "adamw", 5e-4),
-    "detr": (300, "adamw", 1e-4),
-    "faster-rcnn": (160, "adamw", 5e-4),
+    "detr": (400, "muon", 5e-4),
+    "faster-rcnn": (120, "adamw", 5e-4),
     "fcos": (80, "adamw", 5e-4),
     "ssd": (100, "adamw", 2e-4),
     "yolov3": (80, "adamw", 1e-3),
@@ -67,7 +67,9 @@ def trained(name, samples, steps, optimizer, lr):
     model = Model(
         factory=spec.factory, options={**spec.options, **OPTIONS.get(name, {})}, classes=CLASSES, anchors=anchors
     )
-    still = {"crop": None, "scale_jitter": 1.15, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
+    # On images that never move, a YOLO's assigner can leave an object without a candidate for good.
+    jitter = 1.15 if name in LIGHT else 1
+    still = {"crop": None, "scale_jitter": jitter, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
     recipe = Recipe(images=steps * len(samples), batch=len(samples), size=SIZE, optimizer=optimizer, lr=lr, **still)
     detector = place(build(model, SIZE), CPU, PRECISION)
     Trainer(detector, samples, (), recipe, 0, CPU).train()
