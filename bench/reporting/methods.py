@@ -61,6 +61,7 @@ def _recipe(recipe: Recipe) -> Iterator[str]:
     samples = f"crops of {recipe.crop} px" if recipe.crop else "whole images"
     augmentations = [
         _FLIPS[recipe.flips],
+        "more frequent draws of cluttered images" if recipe.on_clutter else None,
         "scale jitter" if recipe.scale_jitter > 1 else None,
         "gain jitter" if recipe.gain_jitter else None,
         f"Mosaic (probability {recipe.mosaic:g})" if recipe.mosaic else None,

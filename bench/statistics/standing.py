@@ -67,8 +67,11 @@ class Standing:
         precisions = [record.recipe.precision for record in records if record.recipe]
         if len(set(precisions)) > 1:
             return f"The rows ran at different precisions: {listed(precisions)}."
-        if single := [self.title(row) for row in rows if len(self._done(row)) < 2]:
-            return f"One seed of {listed(single)} cannot tell a gain from training noise. Run two seeds or more."
+        budgets = [f"{record.recipe.images:,}" for record in records if record.recipe]
+        if len(set(budgets)) > 1:
+            return f"The rows saw different numbers of training images: {listed(budgets)}."
+        if any(len(self._done(row)) < 2 for row in rows):
+            return "One seed cannot tell a gain from training noise. Run two seeds or more."
         return None
 
     def why_other_data(self) -> str | None:

@@ -61,7 +61,8 @@ def _panels(figure: Figure, scenes: Sequence[Scene], titles: Sequence[str]) -> l
     for scene, row in zip(scenes, rows, strict=True):
         for axes in row:
             axes.set(xticks=[], yticks=[], frame_on=False)
-        row[0].set_ylabel(wrap(scene.name, 24), fontsize=6.5)
+        name = scene.name if len(scene.name) <= 16 else f"{scene.name[:8]}...{scene.name[-5:]}"
+        row[0].set_ylabel(wrap(name, 16), fontsize=6.5)
         _show(row[0], scene)
         _frames(row[0], scene.truth, TRUTH)
     for axes, title in zip(rows[0], ["Ground truth", *titles], strict=True):

@@ -146,6 +146,7 @@ def test_outcomes(bench, claim, expected):
         ({"records": {"ours0": {"start": "imagenet"}}}, "started differently"),
         ({"records": {"ours0": {"start": "external", "recipe": None}}}, "elsewhere"),
         ({"records": {"ours0": {"recipe": Recipe(precision="fp32")}}}, "fp32 and bf16"),
+        ({"records": {"ours0": {"recipe": Recipe(precision="bf16", images=99_000)}}}, "numbers of training images"),
     ],
 )
 def test_an_unfair_comparison_gets_no_verdict_however_large_the_gain(bench, changes, reason):
