@@ -1,5 +1,6 @@
 """`shipbench.gate`."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -53,7 +54,8 @@ def gate(
     console, root = make_console(quiet), Path(out or RESULTS / ("gate" if file.stem == "gate" else f"{file.stem}-gate"))
     seeds = BASELINE_SEEDS if update and seeds is None else seeds
     checks, notes = [], []
-    with Local(device) as local:
+    # Threads spin while they wait for each other, so on a shared runner two can be many times slower than one.
+    with Local(device, None if os.environ.get("OMP_NUM_THREADS") else 1) as local:
         plan = make_plan(Choices(file, data, profile, seeds=seeds, out=root), local, console)
         with claimed(plan.folder, console):
             for name in (SUMMARY, JUNIT):  # a gate that is cut short must not leave the last one's verdict

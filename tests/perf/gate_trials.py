@@ -106,7 +106,7 @@ class Clone:
     def gate(self, label, seed, only, threads=None, noisy=False):
         """The checks that failed."""
         environment = os.environ | {"PYTHONPATH": str(self.scratch / "packages")}
-        environment |= {"OMP_NUM_THREADS": str(threads)} if threads else {}
+        environment |= {"OMP_NUM_THREADS": str(threads), "OMP_WAIT_POLICY": "PASSIVE"} if threads else {}
         with ExitStack() as stack:
             out = stack.enter_context(tempfile.TemporaryDirectory(dir=self.scratch))
             for _ in range(2 * noisy):

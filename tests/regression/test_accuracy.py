@@ -19,7 +19,7 @@ from shipbench.studies.loading import load_study
 @pytest.fixture(scope="module")
 def measured(make_project):
     with Local("cpu", threads=1) as local, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gating, "Local", lambda _: nullcontext(local))
+        patch.setattr(gating, "Local", lambda *_: nullcontext(local))
         study = make_project("a")
         assert shipbench.gate(study.study, update=True, seeds=range(5), out=study.out.root, quiet=True).passed
         yield study
