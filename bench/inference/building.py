@@ -64,6 +64,7 @@ def save_weights(detector: Detector, model: Model, path: Path) -> None:
         seen.add(tensor.untyped_storage().data_ptr())
         state[name] = (tensor.clone() if shared else tensor).contiguous()
     save_file(state, path, metadata={METADATA: model.model_dump_json(include={"classes", "anchors"})})
+    path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors writes for its owner alone, whatever the umask
 
 
 def stored_with(weights: Path) -> dict[str, Any]:
