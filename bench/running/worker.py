@@ -15,6 +15,8 @@ ENVIRONMENT = {
     # glibc hands large blocks back to the kernel, so every step would fault its activations in again.
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
+    # By default an idle thread spins for milliseconds, which on a shared machine starves the one that it waits for.
+    "GOMP_SPINCOUNT": "10000",
     "PYTHONFAULTHANDLER": "1",
 }
 

@@ -43,7 +43,7 @@ LIGHT = dict.fromkeys(
 )
 HEAVY = {
     "centernet": (60, "adamw", 5e-4),
-    "detr": (400, "muon", 5e-4),
+    "detr": (1200, "muon", 2.5e-4),
     "faster-rcnn": (120, "adamw", 5e-4),
     "fcos": (80, "adamw", 5e-4),
     "ssd": (100, "adamw", 2e-4),

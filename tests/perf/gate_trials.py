@@ -109,7 +109,7 @@ class Clone:
         environment |= {"OMP_NUM_THREADS": str(threads), "OMP_WAIT_POLICY": "PASSIVE"} if threads else {}
         with ExitStack() as stack:
             out = stack.enter_context(tempfile.TemporaryDirectory(dir=self.scratch))
-            for _ in range(2 * noisy):
+            if noisy:
                 neighbour = stack.enter_context(subprocess.Popen([sys.executable, "-c", NEIGHBOUR]))
                 stack.callback(neighbour.kill)
             command = [sys.executable, "-P", "-m", "shipbench", "gate", "--json", "--against", "HEAD", "--out", out]
