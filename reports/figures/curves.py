@@ -38,8 +38,8 @@ def loss_curves(figure: Figure, points: pd.DataFrame) -> None:
                 known = run.dropna(subset=key)
                 marker = "." if len(known) < 3 else None
                 axes.plot(known["images"] / 1000, known[key], color=colour, linewidth=0.9, marker=marker)
-        # The first steps' loss can be a hundred times the rest, and would flatten the whole curve.
-        settled = model.loc[model["images"] >= 0.1 * model["images"].max(), ["train", "val"]].max().max()
+        # An early loss can be a thousand times the rest, and would flatten the whole curve.
+        settled = model[["train", "val"]].median().max()
         if axes.get_ylim()[1] > 2 * settled > 0:
             axes.set_ylim(0, 2 * settled)
         axes.set_xlim(left=0)

@@ -43,7 +43,7 @@ LIGHT = dict.fromkeys(
 )
 HEAVY = {
     "centernet": (60, "adamw", 5e-4),
-    "detr": (1200, "muon", 2.5e-4),
+    "detr": (160, "muon", 4e-4),
     "faster-rcnn": (120, "adamw", 5e-4),
     "fcos": (80, "adamw", 5e-4),
     "ssd": (100, "adamw", 2e-4),
@@ -72,6 +72,12 @@ def trained(name, samples, steps, optimizer, lr):
     still = {"crop": None, "scale_jitter": jitter, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
     recipe = Recipe(images=steps * len(samples), batch=len(samples), size=SIZE, optimizer=optimizer, lr=lr, **still)
     detector = place(build(model, SIZE), CPU, PRECISION)
+    # With dropout, DETR's identical queries get by as a hundred random guesses for thousands of steps.
+    for module in detector.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0
+        elif isinstance(module, torch.nn.MultiheadAttention):
+            module.dropout = 0
     Trainer(detector, samples, (), recipe, 0, CPU).train()
     return detector, model
 
