@@ -38,7 +38,7 @@ def predict(
         raise InputError(f"--score: {score} is not between 0 and 1.")
     sources = [images] if isinstance(images, str | Path) else list(images)
     paths = list(dict.fromkeys(find_images(sources)))
-    folder = None if out is None else _usable(Path(out), [*map(Path, sources), *{path.parent for path in paths}])
+    folder = None if out is None else _usable(Path(out), [*map(Path, sources)], paths)
     record = find_run(run)
     predictor = recorded_predictor(record, pick_device(device))
     predictor.limits = replace(predictor.limits, score=score)
@@ -64,11 +64,13 @@ def predict(
     return table
 
 
-def _usable(out: Path, sources: list[Path]) -> Path:
+def _usable(out: Path, sources: list[Path], images: list[Path]) -> Path:
     """The folder, made. Among the images, the pictures would become part of a dataset, and inputs of the next call."""
-    here = Path.cwd()
-    for source in (source.resolve() for source in sources):
-        if out.resolve() == source or (out.resolve().is_relative_to(source) and source != here):
-            raise InputError(f"{out} is among the images in {source}, which are never written to. Give another --out.")
+    target = out.resolve()
+    homes = {image.parent.resolve() for image in images}
+    # A loose file in the current folder does not make all below that folder a dataset.
+    closed = {source.resolve() for source in sources} | (homes - {Path.cwd()})
+    if target in homes or any(target.is_relative_to(folder) for folder in closed):
+        raise InputError(f"{out} is among the images, whose folders are never written to. Give another --out.")
     out.mkdir(parents=True, exist_ok=True)
     return out

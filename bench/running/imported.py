@@ -9,7 +9,7 @@ from shipbench.datasets.predictions import read_predictions, write_predictions
 from shipbench.records.atomic import replacing
 from shipbench.records.folder import OutputFolder, write
 from shipbench.records.run import PREDICTIONS, RECORD, RunRecord
-from shipbench.running.keys import run_key
+from shipbench.running.keys import run_key, split_identity
 from shipbench.running.planning import Planner
 from shipbench.studies.study import Row
 
@@ -34,5 +34,5 @@ def read_imported(planner: Planner, row: Row) -> Imported:
     )
     columns = (found.images, found.boxes, found.scores, found.labels)
     digest = hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
-    key = run_key("predictions", 0, detections=digest, split=split.run_fingerprint)
+    key = run_key("predictions", 0, detections=digest, split=split_identity(split))
     return Imported(planner.record(key, 0, "external", split, start_source=row.predictions), found)

@@ -11,6 +11,8 @@ from typing import Any
 
 from shipbench.baselines.openmmlab.configs import config_files
 from shipbench.baselines.spec import ModelSpec
+from shipbench.datasets.coco import category_ids, image_ids
+from shipbench.datasets.dataset import Split
 
 # The distributions whose arithmetic a run depends on, by the module that brings them in.
 LIBRARIES = {
@@ -50,6 +52,11 @@ def option_files(spec: ModelSpec, folder: str | None) -> list[str]:
     if "config" in spec.options and spec.factory.startswith("shipbench.baselines.openmmlab."):
         files = config_files(spec.options["config"])
     return [file_digest(path) for path in files]
+
+
+def split_identity(split: Split) -> list[object]:
+    """Stored predictions name images and classes by id, so a dataset that is exported with other ids needs others."""
+    return [split.run_fingerprint, image_ids(split.test), category_ids(split.test, split.dataset.classes)]
 
 
 def run_key(name: str, seed: int, **inputs: Any) -> str:

@@ -1,12 +1,15 @@
 """What a command is going to run: its options, checked, and turned into a manifest and jobs."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from rich.console import Console
 
-from shipbench.datasets.errors import InputError
+from shipbench.datasets.dataset import Split
+from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.splits import make_split
 from shipbench.evaluation.matching import detection_limit
 from shipbench.records.folder import OutputFolder
@@ -22,7 +25,9 @@ from shipbench.studies.document import nearest
 from shipbench.studies.loading import load_study, study_file
 from shipbench.studies.profiles import Settings, cheap_first
 from shipbench.studies.study import Row, Study
+from shipbench.training.resolving import box_sizes
 
+FINEST_STRIDE = 8
 MAX_SEED = 2**31 - 1
 
 
@@ -83,6 +88,7 @@ def make_plan(choices: Choices, executor: Executor, console: Console) -> Plan:
     split = make_split(dataset, policy)
     if all(sample.crowd.all() for sample in split.train):
         raise InputError(f"{where}: no training image has an object. Check the labels with `shipbench audit`.")
+    _warn_of_specks(split, settings.common.size)
     split = on_validation(split) if choices.validate else split
     data = describe(split, fallback)
 
@@ -109,6 +115,16 @@ def make_plan(choices: Choices, executor: Executor, console: Console) -> Plan:
         anchors=study_anchors(specs, split) if study.anchor_report else None,
     )
     return Plan(manifest, planner, dict(jobs.values()), tuple(imported.values()))
+
+
+def _warn_of_specks(split: Split, size: int) -> None:
+    typical = float(np.median(box_sizes(split.train, size).max(axis=1)))
+    if typical < FINEST_STRIDE:
+        message = (
+            f"At an input of {size} px the median object is {typical:.1f} px long, under the models' finest stride of "
+            f"{FINEST_STRIDE}. Raise `size` in the study's recipe, or cut the scenes into tiles."
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def _chosen_rows(study: Study, models: Sequence[str] | None) -> list[Row]:

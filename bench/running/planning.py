@@ -15,7 +15,7 @@ from shipbench.records.manifest import Entry
 from shipbench.records.run import Model, RunRecord, StartKind
 from shipbench.running.data import transfer_split
 from shipbench.running.job import Job
-from shipbench.running.keys import file_digest, option_files, run_key, versions
+from shipbench.running.keys import file_digest, option_files, run_key, split_identity, versions
 from shipbench.running.machine import Machine
 from shipbench.running.sources import sources
 from shipbench.studies.profiles import Settings
@@ -109,7 +109,7 @@ class Planner:
             files=option_files(spec, model.folder),
             recipe=recipe.model_dump(include=used),
             start=[kind, first.key if first else file_digest(locate(start)) if start.kind == "file" else start.source],
-            split=split.run_fingerprint,
+            split=split_identity(split),
             detections=detection_limit(split.test),
             device=self.machine.kind,
             source=code.digest,

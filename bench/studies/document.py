@@ -45,7 +45,8 @@ class Document:
             raise InputError(f"{path}: {error.strerror}.") from error
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(f"{path}:{line}: not valid YAML: {error.problem}. Indent with spaces.") from error
+            remedy = "Indent, and follow each colon, with plain spaces: no tabs or no-break spaces. Quote odd text."
+            raise InputError(f"{path}:{line}: not valid YAML: {error.problem}. {remedy}") from error
         except yaml.YAMLError as error:
             raise InputError(f"{path}: not readable as YAML text ({error}). Save it as UTF-8.") from error
         except RecursionError as error:

@@ -59,6 +59,8 @@ def validate(schema: type[M], document: Document) -> M:
             message = f"unknown key. {nearest(str(place[-1]), _keys(schema, place[:-1]))}"
         elif fault["type"] == "missing":
             message = f"the key `{place[-1]}` is missing. Add it."
+        elif fault["input"] is None:
+            message = "there is no value. Give one, or remove the line."
         elif fault["type"] == "value_error":
             message = fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
         else:

@@ -1,6 +1,8 @@
 """What a study plans to run. No worker starts here."""
 
+import json
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -127,3 +129,31 @@ def test_a_bad_option_is_named(plan, choices, message):
 def test_the_output_may_not_lie_in_the_dataset(plan, shapes):
     with pytest.raises(InputError, match="inside the dataset"):
         plan("table3", out=shapes / "results")
+
+
+def test_a_dataset_exported_with_other_ids_does_not_reuse_predictions_that_name_the_old_ones(plan, shapes, tmp_path):
+    def key(folder, numbers):
+        for part, names in (("train", range(12)), ("test", range(12, 16))):
+            (folder / part).mkdir(parents=True)
+            files = [Path(shutil.copy(shapes / f"JPEGImages/{name:03}.png", folder / part)).name for name in names]
+            images = [{"id": numbers[name], "file_name": file} for name, file in zip(names, files, strict=True)]
+            boxes = [
+                {"id": 1 + name, "image_id": numbers[name], "category_id": 1, "bbox": [9, 9, 30, 30]} for name in names
+            ]
+            labels = {"images": images, "annotations": boxes, "categories": [{"id": 1, "name": "ship"}]}
+            (folder / part / "_annotations.coco.json").write_text(json.dumps(labels))
+        [job] = plan("table3", data=folder, models=["yolov8-n"]).jobs
+        return job.key
+
+    assert (
+        key(tmp_path / "a", range(1, 17)) == key(tmp_path / "b", range(1, 17)) != key(tmp_path / "c", range(16, 0, -1))
+    )
+
+
+def test_objects_that_scaling_would_shrink_to_specks_are_pointed_out(plan, write_study, draw_shapes, tmp_path):
+    folder = draw_shapes(tmp_path / "specks")
+    box = "<bndbox><xmin>10</xmin><ymin>10</ymin><xmax>16</xmax><ymax>14</ymax></bndbox>"
+    for file in (folder / "Annotations").iterdir():
+        file.write_text(f"<annotation><object><name>tug</name>{box}</object></annotation>")
+    with pytest.warns(UserWarning, match=r"median object is 3\.0 px"):
+        plan(write_study("[yolov8-n]"), data=folder)

@@ -63,6 +63,8 @@ def test_a_file_saved_on_windows_is_the_same_study(load, encoding):
         ),
         ("afmsffnet", "AFMSFFNet", "study.yaml:10: rows.1.model: unknown model 'AFMSFFNet'. Did you mean 'afmsffnet'?"),
         ("1e-3", "fast", "study.yaml:6: recipe.lr: Input should be a valid number"),
+        (" 1e-3", "", "study.yaml:6: recipe.lr: there is no value"),
+        ("data: ", "data:\xa0", "no-break spaces"),
         ("1e-3", ".nan", "study.yaml:6: recipe.lr"),
         ("no MGA", "yolox-tiny", "study.yaml:9: rows.1: a second row named 'yolox-tiny'"),
         ("data: ssdd", "name: again", "study.yaml:2: name: this key is given twice"),
