@@ -18,8 +18,11 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
 
     files: dict[str, bytes] = {}
     figures = []
+    # A figure travels without its caption, so it says for itself what it rests on.
+    single = any(len(results.keys[row]) == 1 for row in results.ranked())
+    foot = source(results) + " One seed: intervals leave out training noise." * single
     for plot in [*plots(analysis, tables.sheets), *pictures]:
-        pdf, png = render(plot, warning(results), source(results))
+        pdf, png = render(plot, warning(results), source(results) if plot.photograph else foot)
         files |= {f"figures/{plot.name}.pdf": pdf, f"figures/{plot.name}.png": png}
         figures.append(Illustration(plot.name, plot.caption, png, plot.photograph))
 
