@@ -1,9 +1,11 @@
 """A user's project around the detector in tiny.py. The tests of the gate and of Slurm load it too."""
 
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -45,7 +47,14 @@ class Project:
         """`shipbench run`, started in a process group of its own, as a shell would."""
         words = [*prefix, sys.executable, "-P", "-m", "shipbench", "run", self.study, "--out", self.out.root]
         with (self.root / "output").open("a") as output:
-            return subprocess.Popen([*words, *arguments], stdout=output, stderr=output, start_new_session=True)
+            return subprocess.Popen(
+                [*words, *arguments],
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+                # Tests that run as a background job inherit an ignored SIGINT, and would pass it on.
+                preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
+            )
 
     @property
     def output(self):

@@ -34,7 +34,7 @@ def test_a_stopped_command_leaves_no_worker_and_goes_on_where_it_was(project, lo
     study.paused("b")
     workers = psutil.Process(command.pid).children(recursive=True)
     send(command.pid, number)
-    assert command.wait() != 0
+    assert command.wait(180) != 0
     study.until(lambda: not any(map(is_alive, workers)))
     assert workers
     assert "Traceback" not in study.output
@@ -87,7 +87,7 @@ def test_a_second_command_waits_and_trains_nothing_again(project, local, capsys)
         finally:
             study.release("a")
         assert [entry.status for entry in waiting.result().entries] == ["done"]
-    assert first.wait() == 0
+    assert first.wait(180) == 0
     assert study.steps_taken("a") == study.steps
 
 
@@ -95,7 +95,7 @@ def test_rows_that_fail_say_why_and_the_others_finish(project):
     study = project()
     troubles = {"memory": "memory", "killed": "killed", "diverged": "nan", "sound": None}
     study.write(*(study.row(name, trouble=trouble) for name, trouble in troubles.items()))
-    assert study.command().wait() == 1
+    assert study.command().wait(180) == 1
     entries = {entry.row: entry for entry in study.out.manifest().entries}
     for name, reason in (("memory", "out of memory"), ("killed", "SIGKILL"), ("diverged", "not finite at step 1")):
         log = study.out.root / entries[name].log
