@@ -23,6 +23,8 @@ CPU = torch.device("cpu")
 PRECISION = precisions(CPU)[0]
 CLASSES = ("barge", "ferry", "tug")
 SIZE = 96
+# At 96 px, YOLOv8's first boxes are so much larger than the objects that its assigner may never take one up.
+OVERFIT_SIZES = {"yolov8-n": 128, "yolov8-s": 128}
 OPTIONS = {"faster-rcnn": {"sampled_proposals": 16, "test_proposals": 100}}
 # Steps, optimiser and learning rate to overfit with. Between them, the light models cover every adapter.
 LIGHT = dict.fromkeys(
@@ -61,17 +63,17 @@ def samples(draw_shapes, tmp_path_factory):
     return dataset.splits["train"]
 
 
-def trained(name, samples, steps, optimizer, lr):
+def trained(name, samples, steps, optimizer, lr, size=SIZE):
     spec = CATALOG[name]
-    anchors = cluster_anchors(box_sizes(samples, SIZE), spec.anchors) if spec.anchors else None
+    anchors = cluster_anchors(box_sizes(samples, size), spec.anchors) if spec.anchors else None
     model = Model(
         factory=spec.factory, options={**spec.options, **OPTIONS.get(name, {})}, classes=CLASSES, anchors=anchors
     )
     # On images that never move, a YOLO's assigner can leave an object without a candidate for good.
     jitter = 1.15 if name in LIGHT else 1
     still = {"crop": None, "scale_jitter": jitter, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
-    recipe = Recipe(images=steps * len(samples), batch=len(samples), size=SIZE, optimizer=optimizer, lr=lr, **still)
-    detector = place(build(model, SIZE), CPU, PRECISION)
+    recipe = Recipe(images=steps * len(samples), batch=len(samples), size=size, optimizer=optimizer, lr=lr, **still)
+    detector = place(build(model, size), CPU, PRECISION)
     # With dropout, DETR's identical queries get by as a hundred random guesses for thousands of steps.
     for module in detector.modules():
         if isinstance(module, torch.nn.Dropout):
@@ -104,7 +106,8 @@ def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp
 
 @pytest.mark.parametrize("name", [*LIGHT, *(pytest.param(name, marks=pytest.mark.slow) for name in HEAVY)])
 def test_a_model_overfits_three_images_of_three_classes(name, samples):
-    detector, _ = trained(name, samples, *(LIGHT | HEAVY)[name])
-    scores = score(match(Predictor(detector, SIZE, Limits(), CPU).detect(samples), samples, CLASSES))
+    size = OVERFIT_SIZES.get(name, SIZE)
+    detector, _ = trained(name, samples, *(LIGHT | HEAVY)[name], size)
+    scores = score(match(Predictor(detector, size, Limits(), CPU).detect(samples), samples, CLASSES))
     print(f"{name}: AP50 {scores.AP50:.3f}, AP {scores.AP:.3f}")
     assert scores.AP50 >= 0.9
