@@ -1,4 +1,4 @@
-# Our side of the time-to-accuracy comparison: a row for each stock run that it has to match. Chosen on validation.
+# Our side of the time-to-accuracy comparison: a row for each stock run that it has to match. Tune it on validation.
 data: ssdd
 recipe: {flips: all, size: 384, crop: 192}
 rows:
