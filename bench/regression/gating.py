@@ -11,8 +11,8 @@ from shipbench.regression.checks import JUNIT, SUMMARY, Check, Findings
 from shipbench.regression.revision import NoRevision, Revision
 from shipbench.running.display import make_console
 from shipbench.running.executors import Local
-from shipbench.running.output import RESULTS, claimed
-from shipbench.running.plan import Choices, make_plan
+from shipbench.running.output import claimed
+from shipbench.running.plan import RESULTS, Choices, make_plan
 from shipbench.studies.loading import BUILTIN, study_file
 
 STUDY = Path("regression", "gate.yaml")

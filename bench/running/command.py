@@ -11,8 +11,8 @@ from shipbench.running import dry_run as dry
 from shipbench.running.cluster import Cluster
 from shipbench.running.display import make_console
 from shipbench.running.executors import Executor, Local
-from shipbench.running.output import RESULTS, claimed, default_folder
-from shipbench.running.plan import Choices, make_plan
+from shipbench.running.output import claimed
+from shipbench.running.plan import RESULTS, Choices, default_folder, make_plan
 from shipbench.running.sweep import Outcome, Sweep
 
 

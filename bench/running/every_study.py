@@ -8,8 +8,7 @@ import pandas as pd
 from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.records.folder import OutputFolder
 from shipbench.running.command import Command
-from shipbench.running.output import RESULTS, default_folder
-from shipbench.running.plan import Choices
+from shipbench.running.plan import RESULTS, Choices, default_folder
 from shipbench.running.sweep import Outcome
 from shipbench.studies.document import nearest
 from shipbench.studies.loading import builtin_studies, load_study

@@ -13,15 +13,8 @@ from shipbench.datasets.errors import InputError
 from shipbench.records.atomic import replacing
 from shipbench.records.folder import OutputFolder
 from shipbench.running.job import Job
-from shipbench.running.plan import Choices
-from shipbench.studies.loading import study_file
 
-RESULTS = Path("results")
 WRITTEN = ("truth.json", "results.csv", "report.html", "tables", "figures")
-
-
-def default_folder(choices: Choices) -> Path:
-    return RESULTS / f"{study_file(choices.study).stem}-{choices.profile}{'-validation' * choices.validate}"
 
 
 @contextmanager

@@ -28,6 +28,7 @@ from shipbench.studies.study import Row, Study
 from shipbench.training.resolving import box_sizes
 
 FINEST_STRIDE = 8
+RESULTS = Path("results")
 MAX_SEED = 2**31 - 1
 
 
@@ -67,6 +68,10 @@ class Plan:
         )
 
 
+def default_folder(choices: Choices) -> Path:
+    return RESULTS / f"{study_file(choices.study).stem}-{choices.profile}{'-validation' * choices.validate}"
+
+
 def make_plan(choices: Choices, executor: Executor, console: Console) -> Plan:
     """Nothing is written, but a missing dataset is fetched."""
     study = load_study(choices.study)
@@ -81,8 +86,7 @@ def make_plan(choices: Choices, executor: Executor, console: Console) -> Plan:
     dataset, where, fallback = choose_dataset(study, choices.data)
     if fallback:
         console.print(f"{fallback}\nUsing the dataset {dataset.name!r} instead. Nothing is compared with the paper.")
-    default = Path("results", f"{study_file(choices.study).stem}-{choices.profile}{'-validation' * choices.validate}")
-    folder = OutputFolder(Path(choices.out or default).expanduser())
+    folder = OutputFolder(Path(choices.out or default_folder(choices)).expanduser())
     refuse_inside(folder.root, dataset, "--out")
     policy = choices.split or study.split
     split = make_split(dataset, policy)
