@@ -36,10 +36,6 @@ def best_ious(sizes: Sizes, anchors: Anchors) -> NDArray[np.floating]:
     return best
 
 
-def mean_iou(sizes: Sizes, anchors: Anchors) -> float:
-    return float(best_ious(_usable(sizes), anchors).mean())
-
-
 def _usable(sizes: Sizes) -> Sizes:
     boxes: Sizes = np.asarray(sizes, dtype=float).reshape(-1, 2)
     boxes = boxes[(np.isfinite(boxes) & (boxes > 0)).all(axis=1)]

@@ -46,6 +46,7 @@ class Detector(nn.Module, ABC):
     stride: int = 32  # an input's sides are multiples of this,
     min_size: int = 32  # and no shorter than this
     new_layers: tuple[str, ...] = ()  # fnmatch patterns: keys of `network` that a checkpoint may lack or size otherwise
+    replayable: bool = False  # a training step's first `run` does the same work for any input of one shape
     reduced: torch.dtype | None = None  # set by the harness where the hardware has bf16 or fp16
 
     @abstractmethod

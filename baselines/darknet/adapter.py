@@ -25,6 +25,7 @@ class DarknetDetector(Detector):
     """
 
     network: Any
+    replayable = True
 
     def __init__(
         self,

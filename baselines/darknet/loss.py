@@ -47,7 +47,7 @@ class YoloLoss:
         """`outputs` is [N, K, 5 + classes], raw."""
         count, per_image, width = outputs.shape
         boxes, labels = torch.cat(batch.boxes), torch.cat(batch.labels)
-        images = torch.repeat_interleave(torch.tensor([len(own) for own in batch.boxes], device=boxes.device))
+        images = torch.cat([torch.full_like(own, image) for image, own in enumerate(batch.labels)])
         objects, places = candidates.assign(boxes, self.iou_thresh)
         rows = images[objects] * per_image + places
         flat = outputs.reshape(-1, width)

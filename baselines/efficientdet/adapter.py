@@ -28,6 +28,7 @@ class EfficientDetector(Detector):
     """Nine anchors on the finest level, and twice the size on each level above. `anchors` replaces the stock nine."""
 
     network: Any
+    replayable = True
     mean: Tensor
     std: Tensor
     min_size = 128  # the coarsest level's stride

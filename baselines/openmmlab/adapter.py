@@ -34,6 +34,7 @@ class MMDetector(Detector):
     """The library's own network, loss, assigner and decoding, without its runner or data pipeline."""
 
     network: Any
+    replayable = True
     gain: Tensor
     shift: Tensor
 
@@ -114,10 +115,11 @@ class MMDetector(Detector):
 
         with ExitStack() as stack:
             if self.reduced is not None:
-                body = [(self.network, name) for name in ("extract_feat", "forward_transformer")]
+                body = partial(self.run, self.network.extract_feat)
+                stack.enter_context(patch.dict(vars(self.network), extract_feat=body))
                 heads = [head for name, head in self.network.named_children() if name.endswith("head")]
                 layers = {layer for head in heads for layer in _layers(head)}
-                for owner, name in body + [(layer, "forward") for layer in layers]:
+                for owner, name in [(self.network, "forward_transformer"), *((layer, "forward") for layer in layers)]:
                     if hasattr(owner, name):
                         stack.enter_context(patch.dict(vars(owner), {name: partial(reduced, getattr(owner, name))}))
             yield

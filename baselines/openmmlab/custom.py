@@ -55,6 +55,7 @@ def _detector(settings: Any, classes: int) -> MMDetector:
             "Mask R-CNN, with the override `model.roi_head.mask_head: null`."
         )
     detector = MMDetector(network)
+    detector.replayable = False  # a config may bring any layer
     joined = getattr(detector.head, "featmap_strides", ())  # a YOLO's neck joins levels that must halve exactly
     detector.stride = max(detector.stride, network.data_preprocessor.pad_size_divisor, *joined)
     return detector

@@ -34,7 +34,7 @@ def assign(
     costs.masked_fill_(~candidate, torch.inf)
 
     wanted = ious.topk(min(stock.candidate_topk, cells)).values.sum(dim=1).long().clamp(min=1)
-    chosen = _cheapest(costs, wanted, candidate)
+    chosen = _cheapest(costs, wanted, min(stock.candidate_topk, cells), candidate)
 
     # A cell that several objects chose goes to the object of its image that it costs least, chosen or not.
     claims = _by_image(chosen.long(), images, len(boxes), "sum", 0)
@@ -57,9 +57,8 @@ def _by_image(values: Tensor, images: Tensor, count: int, how: str, start: float
     return result.scatter_reduce_(0, images[:, None].expand_as(values), values, how)
 
 
-def _cheapest(costs: Tensor, wanted: Tensor, candidate: Tensor) -> Tensor:
-    """Mark the `wanted` cheapest candidates in each row."""
-    most = int(wanted.max()) if len(wanted) else 1
+def _cheapest(costs: Tensor, wanted: Tensor, most: int, candidate: Tensor) -> Tensor:
+    """Mark the `wanted` cheapest candidates in each row, which are at most `most`."""
     dearest = costs.topk(most, largest=False).values.gather(1, wanted[:, None] - 1)
     chosen = (costs <= dearest) & candidate
     # Adding OUTSIDE rounds costs to 1/128, so ties happen. Only the library's own call breaks them as it does.

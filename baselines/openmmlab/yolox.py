@@ -32,7 +32,7 @@ class YOLOX(MMDetector):
         self.follow_schedule(batch.progress)
         priors, classes, offsets, objects = self._cells(batch.images)
         boxes = head._bbox_decode(priors, offsets)
-        images = torch.repeat_interleave(labels.new_tensor([len(each) for each in batch.labels]))
+        images = torch.cat([torch.full_like(each, image) for image, each in enumerate(batch.labels)])
         # A diverged network must end as a loss that is not finite, not as an error inside the assigner.
         scores = (classes.detach().sigmoid() * objects.detach().sigmoid()).sqrt().nan_to_num()
         places, owners, ious = simota.assign(head.assigner, priors, boxes, scores, truths, labels, images)

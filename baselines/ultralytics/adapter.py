@@ -7,20 +7,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from shipbench.baselines.activation import QuickSiLU
 from shipbench.baselines.detector import Batch, Boxes, Detector, Limits
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.spec import Task
 from shipbench.baselines.suppression import suppress
+from shipbench.baselines.ultralytics.loss import Cells, branch_loss, decode
 from shipbench.baselines.ultralytics.workarounds import (
     DetectionModel,
-    dist2bbox,
     fit_class_branch,
     get_cfg,
     make_anchors,
     yaml_model_load,
 )
 
-Outputs = dict[str, Any]  # the library's: "boxes" [N, 4 * bins, K], "scores" [N, classes, K], "feats"
+Branch = tuple[Tensor, Tensor]  # distances [N, K, 4 * bins] and class logits [N, K, classes]
 
 
 class UltralyticsDetector(Detector):
@@ -37,6 +38,10 @@ class UltralyticsDetector(Detector):
         head = f"model.{len(network.model) - 1}"
         self.new_layers = (f"{head}.cv3.*", f"{head}.one2one_cv3.*")
         self._criterion: Any = None
+        self._strides = network.stride.tolist()
+        for module in list(network.modules()):
+            if type(getattr(module, "act", None)) is nn.SiLU:
+                module.act = QuickSiLU()
 
     @property
     def head(self) -> Any:
@@ -45,30 +50,35 @@ class UltralyticsDetector(Detector):
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         if self._criterion is None:  # built late, because it notes the network's device
             self._criterion = self.network.init_criterion()
-        criterion, targets = self._criterion, _targets(batch)
+        criterion = self._criterion
+        shares = {"one2many": (criterion, 1.0)}
         if hasattr(criterion, "one2one"):
             # The trainer shifts weight to the one-to-one branch after each epoch.
             share = criterion.decay(batch.progress * (self.network.args.epochs - 1))
-            criterion.o2m, criterion.o2o = share, criterion.total - share
-            many, one = self.run(self._outputs, batch.images, "one2many", "one2one")
-            outputs, names = {"one2many": many, "one2one": one}, criterion.one2one.loss_names
-        else:
-            (outputs,), names = self.run(self._outputs, batch.images, "one2many"), criterion.loss_names
-        terms = criterion(outputs, targets)[0] / len(batch.images)
-        return {name.removesuffix("_loss"): term for name, term in zip(names, terms, strict=True)}
+            shares = {"one2many": (criterion.one2many, share), "one2one": (criterion.one2one, criterion.total - share)}
+        cells, branches = self._predictions(batch.images, *shares)
+        terms = [
+            share * branch_loss(stock, distances, logits, cells, batch)
+            for (stock, share), (distances, logits) in zip(shares.values(), branches, strict=True)
+        ]
+        names = (name.removesuffix("_loss") for name in shares["one2many"][0].loss_names)
+        return dict(zip(names, torch.stack(terms).sum(dim=0), strict=True))
 
     def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:
         end_to_end = self.head.end2end
-        (outputs,) = self.run(self._outputs, images, "one2one" if end_to_end else "one2many")
-        points, strides = self._points(tuple(level.shape for level in outputs["feats"]), images.device)
+        cells, [(distances, logits)] = self._predictions(images, "one2one" if end_to_end else "one2many")
+
+        def boxes(image: int, places: Tensor) -> Tensor:
+            return decode(distances[image, places], cells.points[places]) * cells.strides[places]
+
         return [
-            suppress(scores.T, partial(_decode, distances.T, points, strides), limits, nms=not end_to_end)
-            for distances, scores in zip(outputs["boxes"], outputs["scores"].sigmoid(), strict=True)
+            suppress(scores, partial(boxes, image), limits, nms=not end_to_end)
+            for image, scores in enumerate(logits.sigmoid())
         ]
 
     def fuse(self) -> None:
         self.network.fuse(verbose=False)
-        vars(self)["_points"] = cache(self._points)
+        vars(self)["_cells"] = cache(self._cells)
 
     def backbone(self) -> nn.Module:
         layers: nn.Module = self.network.model[: len(self.network.yaml["backbone"])]
@@ -78,16 +88,18 @@ class UltralyticsDetector(Detector):
         return [self.network.model[index % self.head.i] for index in self.head.f]
 
     def confidence(self, images: Tensor) -> Tensor:
-        (outputs,) = self.run(self._outputs, images, "one2one" if self.head.end2end else "one2many")
-        scores: Tensor = outputs["scores"]
-        return scores.amax(dim=1).sigmoid()
+        _, [(_, logits)] = self._predictions(images, "one2one" if self.head.end2end else "one2many")
+        return logits.amax(dim=2).sigmoid()
 
-    def _points(self, shapes: tuple[torch.Size, ...], device: torch.device) -> Any:
-        """The centre [K, 2] and the stride [K, 1] of every cell."""
-        return make_anchors([torch.empty(shape, device=device) for shape in shapes], self.head.stride)
+    def _predictions(self, images: Tensor, *branches: str) -> tuple[Cells, list[Branch]]:
+        levels, outputs = self.run(self._outputs, images, *branches)
+        return self._cells(tuple(level.shape for level in levels), images.device), outputs
 
-    def _outputs(self, images: Tensor, *branches: str) -> list[Outputs]:
-        """The raw outputs of the head's branches. The library's own forward pass would decode them in bf16."""
+    def _cells(self, shapes: tuple[torch.Size, ...], device: torch.device) -> Cells:
+        return Cells(*make_anchors([torch.empty(shape, device=device) for shape in shapes], self._strides))
+
+    def _outputs(self, images: Tensor, *branches: str) -> tuple[list[Tensor], list[Branch]]:
+        """Empty maps of the levels' sizes, and the raw outputs. The library's forward pass would decode in bf16."""
         latest: Any = images
         saved: list[Any] = []  # each layer's output, if a later layer reads it
 
@@ -100,36 +112,18 @@ class UltralyticsDetector(Detector):
             latest = layer(inputs_of(layer))
             saved.append(latest if layer.i in self.network.save else None)
         levels = inputs_of(self.head)
-        # Only the maps' sizes are read later, so empty ones spare their conversion to fp32.
-        sizes = [level.new_empty(0, 0, *level.shape[2:]) for level in levels]
         outputs = []
         for branch in branches:
-            detach = branch == "one2one" and self.training
-            inputs = [level.detach() for level in levels] if detach else levels
-            outputs.append(self.head.forward_head(inputs, **getattr(self.head, branch)) | {"feats": sizes})
-        return outputs
+            inputs = [level.detach() for level in levels] if branch == "one2one" and self.training else levels
+            parts = getattr(self.head, branch)
+            outputs.append((_by_cell(parts["box_head"], inputs), _by_cell(parts["cls_head"], inputs)))
+        return [level.new_empty(0, 0, *level.shape[2:]) for level in levels], outputs
 
 
-def _targets(batch: Batch) -> dict[str, Tensor]:
-    """The library's flat labels: image index, class, and centre and size as shares of the image."""
-    height, width = batch.images.shape[2:]
-    corners = torch.cat(batch.boxes)
-    corners = corners / corners.new_tensor([width, height, width, height])
-    counts = torch.tensor([len(boxes) for boxes in batch.boxes], device=corners.device)
-    return {
-        "batch_idx": torch.repeat_interleave(counts).float(),
-        "cls": torch.cat(batch.labels).float(),
-        "bboxes": torch.cat([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]], dim=1),
-    }
-
-
-def _decode(distances: Tensor, points: Tensor, strides: Tensor, places: Tensor) -> Tensor:
-    """[K, 4 * bins] -> the boxes [M, 4] at `places`. A side is its distribution's mean (DFL), or is given outright."""
-    sides, bins = distances[places], distances.shape[1] // 4
-    if bins > 1:
-        sides = sides.view(-1, 4, bins).softmax(dim=2) @ torch.arange(bins).to(sides)
-    boxes: Tensor = dist2bbox(sides, points[places], xywh=False) * strides[places]
-    return boxes
+def _by_cell(layers: nn.ModuleList, levels: list[Tensor]) -> Tensor:
+    """[N, K, C], which maps that lie channels last give without a transposition."""
+    maps = (layer(level) for layer, level in zip(layers, levels, strict=True))
+    return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], dim=1)
 
 
 def _layout(model: str) -> dict[str, Any]:
@@ -170,4 +164,6 @@ def build(task: Task, model: str, nms: bool = True) -> UltralyticsDetector:
         raise ModelError(f"{model} has no one-to-one branch, so it needs NMS. Remove the option `nms`.")
     network.args, network.end2end = get_cfg(), not nms
     network.register_load_state_dict_pre_hook(fit_class_branch)
-    return UltralyticsDetector(network)
+    detector = UltralyticsDetector(network)
+    detector.replayable = not Path(model).is_file()  # a file of the user's may bring any layer
+    return detector

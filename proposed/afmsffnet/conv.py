@@ -2,6 +2,7 @@
 
 from torch import nn
 
+from shipbench.baselines.activation import QuickSiLU
 from shipbench.baselines.openmmlab import workarounds
 
 with workarounds.quiet():
@@ -13,7 +14,7 @@ def conv_unit(inputs: int, outputs: int, kernel: tuple[int, int] = (1, 1), dilat
     padding = tuple(dilation * (side // 2) for side in kernel)
     norm = {"type": "BN", "momentum": 0.03, "eps": 0.001}
     unit = ConvModule(inputs, outputs, kernel, 1, padding, dilation, norm_cfg=norm)
-    unit.activate = workarounds.QuickSiLU()
+    unit.activate = QuickSiLU()
     unit.conv.reset_parameters()
     layer: nn.Module = unit
     return layer

@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 
-from shipbench.baselines.anchors import cluster_anchors, mean_iou
+from shipbench.baselines.anchors import best_ious, cluster_anchors
 from shipbench.baselines.darknet.stock import TINY_ANCHORS
 from shipbench.baselines.errors import ModelError
+
+
+def mean_iou(sizes, anchors):
+    return best_ious(sizes, anchors).mean()
 
 
 def test_mean_iou_takes_each_box_with_its_best_anchor():

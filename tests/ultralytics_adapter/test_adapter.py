@@ -5,6 +5,7 @@ import copy
 import pytest
 import torch
 from torch import nn
+from torchvision.ops import box_convert
 
 from shipbench.baselines.detector import Batch, Limits
 from shipbench.baselines.errors import ModelError
@@ -51,22 +52,35 @@ def test_the_boxes_are_the_librarys(model, nms):
         torch.testing.assert_close(ours, own, rtol=1e-5, atol=1e-3)
 
 
-@torch.no_grad()
 @pytest.mark.parametrize(("model", "epochs_done"), [("yolov8n", 0), ("yolo26n", 0), ("yolo26n", 66)])
-def test_the_loss_is_the_librarys_for_one_image(model, epochs_done):
+def test_the_loss_and_its_gradient_are_the_librarys_for_one_image(model, epochs_done):
     detector = lively(model).train()
     stock = copy.deepcopy(detector.network)
     stock.criterion = stock.init_criterion()
     for _ in range(epochs_done):
         stock.criterion.update()
+    # The last box is smaller than a cell, and the assigner looks around it.
+    boxes, classes = [BOXES[0], torch.cat([BOXES[1], torch.tensor([[8.0, 72, 12, 75]])])], torch.tensor([2, 0, 1])
     labels = {
         "img": IMAGES,
-        "batch_idx": torch.tensor([1.0, 1]),
-        "cls": torch.tensor([2.0, 0]),
-        "bboxes": torch.tensor([[0.25, 0.375, 0.3, 0.25], [0.7, 0.5, 0.4, 0.75]]),
+        "batch_idx": torch.ones(3),
+        "cls": classes.float(),
+        "bboxes": box_convert(boxes[1], "xyxy", "cxcywh") / torch.tensor([160, 96, 160, 96]),
     }
-    found = detector.loss(Batch(IMAGES, BOXES, LABELS, progress=epochs_done / 99))
-    torch.testing.assert_close(torch.stack(list(found.values())), stock(labels)[0] / 2)
+    terms = detector.loss(Batch(IMAGES, boxes, [LABELS[0], classes], progress=epochs_done / 99))
+    found, expected = torch.stack(list(terms.values())), stock(labels)[0] / 2
+    torch.testing.assert_close(found, expected)
+    (found.sum() + expected.sum()).backward()
+    ours, theirs = (
+        torch.cat([weight.grad.flatten() for weight in network.parameters() if weight.grad is not None])
+        for network in (detector, stock)
+    )
+    assert (ours - theirs).norm() < 1e-4 * theirs.norm()
+
+
+def test_a_batch_with_no_object_teaches_background_alone():
+    terms = lively("yolov8n").train().loss(Batch(IMAGES, [BOXES[0]] * 2, [LABELS[0]] * 2))
+    assert terms["box"] == terms["dfl"] == 0 < terms["cls"]
 
 
 @torch.no_grad()
