@@ -58,6 +58,12 @@ def reproduce_all(session):
 
 
 @nox.session(python=False)
+def published(session):
+    """Rebuild the published results from their records, and write their tables into the manual."""
+    tool(session, "python", "docs/tables.py")
+
+
+@nox.session(python=False)
 def tests(session):
     """The tests. Those on real data run when $SHIPBENCH_DATA holds it."""
     tool(session, "pytest", "-n", "auto", "--maxprocesses", "4", *session.posargs, env={"OMP_NUM_THREADS": "1"})

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from shipbench.datasets.errors import InputError as InputError
     from shipbench.evaluation.files import evaluate as evaluate
     from shipbench.inference.annotating import predict as predict
+    from shipbench.publishing.rebuilding import published as published
     from shipbench.regression.gating import gate as gate
+    from shipbench.reporting.packing import pack as pack
     from shipbench.reporting.report import report as report
     from shipbench.running.listing import models as models
     from shipbench.running.run import run as run
@@ -39,7 +41,9 @@ _HOMES = {
     "fetch": "datasets.download",
     "gate": "regression.gating",
     "models": "running.listing",
+    "pack": "reporting.packing",
     "predict": "inference.annotating",
+    "published": "publishing.rebuilding",
     "report": "reporting.report",
     "run": "running.run",
     "speed": "timing.speed",

@@ -13,9 +13,12 @@ recipe:
   on_clutter: 0.5
   on_object: 0.8
   scale_jitter: 1.3
+  aspect_jitter: 1
+  gamma_jitter: 1
   flips: all
   gain_jitter: 0.2
   mosaic: 0.75
+  tile: 48
   mixup: 0
   mosaic_until: 1
   optimizer: muon

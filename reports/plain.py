@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import groupby
 
 import pandas as pd
 
@@ -19,7 +20,7 @@ def _markdown_cell(cell: Cell) -> str:
     return f"{emphasis}{escape(cell.text)}{emphasis} {detail}".strip()
 
 
-def _pipes(sheet: Sheet) -> str:
+def pipes(sheet: Sheet) -> str:
     """A pipe table, padded so that it also reads as plain text.
 
     Markdown has no spanning headings: one over all the figures goes above the table, and others are repeated.
@@ -39,13 +40,13 @@ def _pipes(sheet: Sheet) -> str:
 
 
 def markdown(sheet: Sheet) -> str:
-    """The measured columns, the quoted ones as a table of their own, and the notes."""
+    """The measured columns, each source's quoted ones as a table of their own, and the notes."""
     first, *others = sheet.columns
-    parts = ([column for column in others if column.quoted == quoted] for quoted in (False, True))
+    parts = (list(part) for _, part in groupby(others, lambda column: column.quoted and column.group))
     blocks = [
         f"## {escape(sheet.title)}",
         f"**{escape(sheet.warning)}**" if sheet.warning else "",
-        *(_pipes(replace(sheet, columns=[first, *part])) for part in parts if part),
+        *(pipes(replace(sheet, columns=[first, *part])) for part in parts),
         "\n".join(f"- {escape(note)}" for note in notes(sheet, "Bold", "Italic")),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -27,7 +27,7 @@ def test_a_wheel_would_hold_every_folder_of_code_or_data():
 
 def test_every_command_is_a_public_function():
     commands = [command.callback.__name__ for command in app.registered_commands]
-    assert len(commands) == 11
+    assert len(commands) == 13
     assert [getattr(shipbench, name).__name__ for name in commands] == commands
 
 

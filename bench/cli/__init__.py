@@ -16,6 +16,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 for command in (
     studies.run,
     studies.report,
+    studies.pack,
+    studies.published,
     data.evaluate,
     data.compare,
     data.audit,

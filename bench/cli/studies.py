@@ -68,6 +68,20 @@ def report(folder: Annotated[Path, Argument(metavar="DIR", help="A study's outpu
     print(shipbench.report(folder))
 
 
+def pack(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A study's output folder.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder.")],
+    data: Annotated[str | None, Option(metavar="D", help="Score against this dataset's labels of the images.")] = None,
+) -> None:
+    """Keep only what rebuilds the tables: no weights, images or labels."""
+    print(shipbench.pack(folder, out, data=data))
+
+
+def published(out: Annotated[Path, Option(metavar="DIR")] = Path("results/published")) -> None:
+    """Rebuild shipbench's own results from its records."""
+    print(*shipbench.published(out), sep="\n")
+
+
 def gate(
     study: Annotated[Path, Argument(help="The study to guard.")] = Path("regression/gate.yaml"),
     baseline: Annotated[Path | None, Option(metavar="FILE", help="By default beside the study.")] = None,

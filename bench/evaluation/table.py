@@ -96,13 +96,19 @@ class Matches:
             objects=_on_images(self.objects, kept),
         )
 
-    def save(self, path: Path) -> None:
+    def without_boxes(self) -> Self:
+        """Every score can still be computed from it, and it gives no label away."""
+        detections = replace(self.detections, boxes=np.zeros_like(self.detections.boxes))
+        objects = replace(self.objects, boxes=np.zeros_like(self.objects.boxes))
+        return replace(self, detections=detections, objects=objects)
+
+    def save(self, path: Path, compressed: bool = False) -> None:
         """Write the table as plain arrays."""
         arrays = {"names": np.array(self.names, str), "classes": np.array(self.classes, str)}
         for prefix, part in (("detections", self.detections), ("objects", self.objects)):
             arrays |= {f"{prefix}.{name}": column for name, column in _columns(part).items()}
         with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, limit=self.limit, **arrays)
+            (np.savez_compressed if compressed else np.savez)(file, allow_pickle=False, limit=self.limit, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:

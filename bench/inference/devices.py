@@ -21,6 +21,7 @@ def pick_device(name: str) -> torch.device:
     device = torch.device(("cuda" if gpus else "cpu") if name == "auto" else name)
     if device.type == "cuda":
         torch.cuda.set_device(device.index or 0)
+        torch.backends.cudnn.allow_tf32 = False  # or "fp32" convolutions would keep only 11 significant bits
     return device
 
 

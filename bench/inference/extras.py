@@ -15,5 +15,5 @@ def runtime_versions(runtime: str) -> dict[str, str]:
         return {name: version(name) for name in ("onnx", runtime)} if EXTRAS[runtime] else {}
     except PackageNotFoundError as error:
         raise InputError(
-            f"The runtime {runtime} is not installed. Run: pip install 'shipbench[{EXTRAS[runtime]}]'"
+            f'The runtime {runtime} is not installed. In a clone of shipbench, run: pip install ".[{EXTRAS[runtime]}]"'
         ) from error

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
-from torch.utils._pytree import tree_unflatten
 
 from shipbench.inference.tape import Tape, is_plain_convolution
 
@@ -32,11 +31,7 @@ def replay(tape: Tape, packed: Packed) -> Callable[[Tensor], Any]:
         _fuse_convolution(tape, node, packed)
     for node in graph.find_nodes(op="call_function", target=aten.max_pool2d_with_indices.default):
         _drop_indices(graph, node)
-    code = graph.python_code("self")
-    names = dict(code.globals)
-    exec(code.src, names)  # the generated source, without a GraphModule's slow attribute look-ups
-    forward, constants, spec = names["forward"], tape.constants, tape.spec
-    return lambda inputs: tree_unflatten(forward(constants, inputs), spec)
+    return tape.function()
 
 
 def _fuse_convolution(tape: Tape, node: Any, packed: Packed) -> None:

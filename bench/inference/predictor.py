@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +14,6 @@ from shipbench.inference.runtimes import Runtime
 from shipbench.inference.scaling import fit, round_up, scaled_shape
 from shipbench.inference.tensors import as_input
 from shipbench.records.run import RunRecord
-
-BATCH_PIXELS = 8 * 320 * 320
 
 
 class Found(NamedTuple):
@@ -70,29 +67,21 @@ class Predictor:
         height, width = image.shape[:2]
         rows, columns = scaled_shape(height, width, self.size)
         boxes = found.boxes.double().cpu().numpy().reshape(-1, 4) * np.tile([width / columns, height / rows], 2)
-        boxes = extents(boxes.clip(0, [width, height, width, height]))
-        scores = found.scores.double().cpu().numpy()
+        # Further digits are the arithmetic's noise, and would be most of a predictions file.
+        boxes = extents(boxes.clip(0, [width, height, width, height]).round(2)).round(2)
+        scores = found.scores.double().cpu().numpy().round(6)
         # A box that lay wholly in the padding has no area left. NaN fails these tests too.
         kept = np.flatnonzero((boxes[:, 2:] > 0).all(axis=1) & (scores >= self.limits.score))
         kept = kept[np.argsort(-scores[kept], kind="stable")][: self.limits.detections]
         return Found(boxes[kept], scores[kept], found.labels.long().cpu().numpy()[kept])
 
     def detect(self, samples: Sequence[Sample], advance: Callable[[int], None] = lambda _: None) -> Detections:
-        """Predict every sample, in batches of one canvas, so that no image is padded for another's sake.
-
-        A CPU gains little from batches, so there each image passes through the very kernels that are timed.
-        """
+        """Predict every sample at batch 1, by the very kernels that are timed, and one canvas after another."""
         shapes = [self.canvas(sample.height, sample.width) for sample in samples]
         found: dict[int, Found] = {}
-        for (rows, columns), group in groupby(sorted(range(len(samples)), key=shapes.__getitem__), shapes.__getitem__):
-            indices = list(group)
-            largest = max(samples[index].height * samples[index].width for index in indices)
-            fitting = min(BATCH_PIXELS // (rows * columns), 64 * BATCH_PIXELS // largest)
-            count = 1 if self.device.type == "cpu" else max(1, fitting)
-            for first in range(0, len(indices), count):
-                batch = indices[first : first + count]
-                found.update(zip(batch, self([pixels_of(samples[index]) for index in batch]), strict=True))
-                advance(len(found))
+        for index in sorted(range(len(samples)), key=shapes.__getitem__):
+            [found[index]] = self([pixels_of(samples[index])])
+            advance(len(found))
         return gather([found[index] for index in range(len(samples))])
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from shipbench.baselines.detector import Boxes, Detector, Limits
 from shipbench.baselines.errors import ModelError
-from shipbench.inference import onednn
+from shipbench.inference import cuda_graphs, onednn
 from shipbench.inference.devices import REDUCED, synchronize
 from shipbench.inference.exporting import ENGINES, to_onnx
 from shipbench.inference.scaling import round_up
@@ -17,7 +17,7 @@ from shipbench.inference.tape import NotStatic, Tape
 
 Network = Callable[[Tensor], Any]
 
-KEPT_SHAPES = 12  # an export holds a copy of the weights for each; a timing needs 11 at most
+KEPT_SHAPES = 12  # an export holds the weights for each, and a CUDA graph its activations; a timing needs 11 at most
 IN_PIECES = "its layers are not one call of `Detector.run`, as where a second stage depends on decoded boxes"
 
 
@@ -40,7 +40,7 @@ class Runtime:
         self.precision = next(
             name for name, dtype in REDUCED.items() if dtype is (detector.reduced if narrowed else None)
         )
-        self._compiles = self._calls == 1 and (name != "pytorch" or onednn.available(device))
+        self._compiles = self._calls == 1 and (name != "pytorch" or device.type == "cuda" or onednn.available(device))
         if name == "pytorch":
             for parameter in narrowed:  # autocast would cast them at every call
                 parameter.data = parameter.data.to(detector.reduced)
@@ -94,7 +94,7 @@ class Runtime:
             return eager
         key = (inputs.shape, inputs.stride())
         if key not in self._networks:
-            if len(self._networks) == KEPT_SHAPES and self.name != "pytorch":
+            if len(self._networks) == KEPT_SHAPES and (self.name != "pytorch" or inputs.is_cuda):
                 del self._networks[next(iter(self._networks))]
             try:
                 with torch.inference_mode(False), torch.no_grad():  # inference mode hides the kernels behind conv2d
@@ -112,7 +112,7 @@ class Runtime:
             raise NotStatic("it takes inputs besides the images")
         tape = Tape(self.detector, eager, inputs.clone())  # which an export needs too: a trace would bake values in
         if self.name == "pytorch":
-            return onednn.replay(tape, self._packed)
+            return cuda_graphs.replay(tape, inputs) if inputs.is_cuda else onednn.replay(tape, self._packed)
         try:
             return to_onnx(self.detector, eager, inputs, self._engine)
         except Exception as error:

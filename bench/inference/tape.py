@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import TreeSpec, tree_flatten, tree_map_only
+from torch.utils._pytree import TreeSpec, tree_flatten, tree_map_only, tree_unflatten
 from torch.utils.weak import WeakTensorKeyDictionary
 
 aten = torch.ops.aten
@@ -47,6 +47,7 @@ class Tape(TorchDispatchMode):
         )
         self._owned = {id(value) for value in held if isinstance(value, Tensor)}
         self._nodes = WeakTensorKeyDictionary()  # a tensor -> the node that last wrote it
+        self.devices: set[torch.device] = set()  # that its kernels write to
         self._note(self.graph.placeholder("inputs"), inputs)
         with _Watch(), self:
             outputs = network(inputs)
@@ -69,7 +70,7 @@ class Tape(TorchDispatchMode):
         if func._schema.is_mutable and any(place.op == "get_attr" for place in places[0][:1] if type(place) is fx.Node):
             raise NotStatic("it changes its own state")
         node = self.graph.call_function(func, *places)
-        result = _blank(*args) if is_plain_convolution(node) else func(*args, **kwargs)
+        result = _blank(*args) if is_plain_convolution(node) and args[0].is_cpu else func(*args, **kwargs)
         if isinstance(result, Tensor):
             self._note(node, result)
         elif isinstance(result, list | tuple):
@@ -77,6 +78,14 @@ class Tape(TorchDispatchMode):
                 if isinstance(part, Tensor):
                     self._note(self.graph.call_function(operator.getitem, (node, index)), part)
         return result
+
+    def function(self) -> Callable[[Tensor], Any]:
+        """The graph as it now stands, for inputs of the recorded shape."""
+        code = self.graph.python_code("self")
+        names = dict(code.globals)
+        exec(code.src, names)  # the generated source, without a GraphModule's slow attribute look-ups
+        forward, constants, spec = names["forward"], self.constants, self.spec
+        return lambda inputs: tree_unflatten(forward(constants, inputs), spec)
 
     def constant(self, tensor: Tensor) -> fx.Node:
         name = f"constant{len(vars(self.constants))}"
@@ -88,6 +97,7 @@ class Tape(TorchDispatchMode):
     def _note(self, node: fx.Node, tensor: Tensor) -> None:
         node.meta["value"] = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
         self._nodes[tensor] = node
+        self.devices.add(tensor.device)
 
     def _node(self, tensor: Tensor) -> fx.Node:
         if tensor not in self._nodes:

@@ -15,7 +15,7 @@ def replacing(path: Path) -> Iterator[Path]:
     _remove(partial)
     try:
         yield partial
-        for file in partial.iterdir() if partial.is_dir() else [partial]:
+        for file in filter(Path.is_file, [partial, *partial.rglob("*")]):
             with file.open("ab") as stream:
                 os.fsync(stream.fileno())
         partial.replace(path)

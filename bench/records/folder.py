@@ -1,5 +1,6 @@
 """The layout of a study's output folder."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +27,11 @@ def read(kind: type[S], path: Path) -> S:
         raise InputError(
             f"{path}: {place}: {fault['msg']}. The file is damaged, or a newer shipbench wrote it."
         ) from error
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def write(stored: Stored, path: Path) -> None:

@@ -64,3 +64,4 @@ class Manifest(Stored):
     data: Data
     entries: tuple[Entry, ...]  # in the order of the study's rows; `--models` may leave rows out
     anchors: AnchorStudy | None = None
+    packed: bool = False  # by `shipbench pack`: its runs have match tables, and no weights

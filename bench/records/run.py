@@ -11,6 +11,9 @@ WEIGHTS = "weights.safetensors"
 PREDICTIONS = "predictions.json"  # COCO results, as `write_predictions` writes them
 HEATMAPS = "heatmaps.npz"  # test image name -> uint8 [h, w] Grad-CAM map that spans the whole image; not every model
 RECORD = "run.json"
+# In a packed folder, these stand in for the predictions and the test labels.
+MATCHES = "matches.npz"
+ERRORS = "errors.json"
 
 StartKind = Literal["scratch", "imagenet", "coco", "file", "transfer", "external"]
 
@@ -70,8 +73,15 @@ class RunRecord(Stored):
     gflops: float | None = None  # for a square input of the recipe's size; a multiply-add counts as two
     versions: dict[str, str] = {}
     hardware: Hardware | None = None
-    train_seconds: float | None = None
+    train_seconds: float | None = None  # None too if other runs shared the device
     curve: tuple[LossPoint, ...] = ()
+
+
+class Errors(Stored):
+    """`errors.json`: the hits, the misses and each kind of false alarm."""
+
+    format: Literal[1] = 1
+    counts: dict[str, int]
 
 
 class Phases(Stored):

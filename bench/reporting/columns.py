@@ -37,6 +37,10 @@ def from_paper(key: str, figures: list[float]) -> Column:
     return replace(column(key), key=f"paper_{key}", group="Paper's figures", decimals=decimals, quoted=True)
 
 
+def from_published(key: str) -> Column:
+    return replace(column(key), key=f"published_{key}", group="Published", quoted=True)
+
+
 def unscaled(key: str, figure: float) -> float:
     """A figure as a paper prints it, in the units of `results.csv`."""
     return round(figure / column(key).scale, 9)

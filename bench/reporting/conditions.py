@@ -64,6 +64,13 @@ def leakage(results: Results) -> str | None:
     return None
 
 
+def other_labels(results: Results) -> str | None:
+    """The runs may be scored against other labels than they learnt from."""
+    records = results.standing.records_by_key.values()
+    learnt = {record.label_set for record in records if record.start != "external"} - {results.data.label_set}
+    return f"Training used the {listed(sorted(learnt))} labels." if learnt else None
+
+
 def describe(values: Mapping[str, str], titles: Mapping[str, str]) -> str:
     """One fact of several rows: 'x' if they share it, or 'x, but y for B and C'."""
     rows: dict[str, list[str]] = {}
@@ -112,7 +119,8 @@ def mishaps(results: Results, rows: Sequence[str]) -> list[str]:
 
 def conditions(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
     """All that is printed under any table of these rows."""
-    notes = [source(results), leakage(results), " ".join(facts(results, summary, rows)), alterations(results, rows)]
+    notes = [source(results), other_labels(results), leakage(results)]
+    notes += [" ".join(facts(results, summary, rows)), alterations(results, rows)]
     if any(map(results.is_short, rows)):
         notes.append(
             f"\N{DAGGER} Short schedule: fewer than the study's {results.manifest.images:,} training images. "

@@ -1,9 +1,13 @@
 """The tables that a study declares."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
+import pandas as pd
+
+from shipbench.publishing.reference import METRICS, reference
 from shipbench.reporting.analysis import Analysis
-from shipbench.reporting.columns import MODEL, column, from_paper, unscaled
+from shipbench.reporting.columns import MODEL, column, from_paper, from_published, unscaled
 from shipbench.reporting.comparisons import HEADLINE, detectable, differences
 from shipbench.reporting.conditions import sentence
 from shipbench.reporting.results import CONDITIONS, scored
@@ -35,13 +39,17 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
         values["label"] = [*summary.loc[rows, "label"], *(row.title + _QUOTED for row in table.quoted)]
     for key in shown:
         values[f"paper_{key}"] = [unscaled(key, row[key]) if key in row else None for row in papers]
+    references = _references(analysis, table)
+    for key, figures in references.columns.items():
+        values[f"published_{key}"] = pd.Series(figures, dtype=float)
     values = values.join(summary.loc[rows, facts].reset_index(drop=True))
     values["status"] = values["status"].fillna("quoted")
 
-    group = "Measured here" if shown else ""
+    group = "Measured here" if shown or references.columns else ""
     columns = [
         MODEL,
         *(replace(column(key), group=group, spread=f"{key}_sd" if key in seeded else None) for key in table.columns),
+        *(from_published(key) for key in references.columns),
         *(from_paper(key, [row[key] for row in papers if key in row]) for key in shown),
     ]
     marks = {
@@ -52,6 +60,7 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     notes = _measure_notes(analysis, table)
     if seeded:
         notes.append(f"A value is the mean over seeds, {PLUS_MINUS} their standard deviation.")
+    notes.append(references.note)
     if shown:
         notes.append("The paper's figures are quoted from it: they were not measured here.")
         notes.append(table.paper_note and sentence(table.paper_note))
@@ -62,6 +71,29 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     if table.ablation:
         notes.append(analysis.effects[table.name].obstacle)
     return analysis.sheet(table.name, table.title or table.name, columns, values, rows=rows, notes=notes, marks=marks)
+
+
+class _References(NamedTuple):
+    columns: dict[str, list[float | None]]
+    note: str | None
+
+
+def _references(analysis: Analysis, table: Table) -> _References:
+    """shipbench's own results for these models, in those of the table's columns that it publishes."""
+    results, keys = analysis.results, [key for key in table.columns if key in METRICS]
+    by_name = {row.name: row for row in results.study.rows}
+    found = {row: reference(results.manifest, by_name[row]) for row in table.rows}
+    known = {row: published for row, published in found.items() if published}
+    if not keys or not known:
+        return _References({}, None)
+    short = results.names([row for row, published in known.items() if published.short])
+    note = (
+        f"Published: shipbench's own results for the same models, labels and split, with the "
+        f"{listed(published.profile for published in known.values())} profile"
+        + (f" and a short schedule for {listed(short)}" if short else "")
+        + ". They were not measured here."
+    )
+    return _References({key: [known[row].scores[key] if row in known else None for row in found] for key in keys}, note)
 
 
 def _measure_notes(analysis: Analysis, table: Table) -> list[str | None]:
@@ -76,6 +108,9 @@ def _measure_notes(analysis: Analysis, table: Table) -> list[str | None]:
         notes.append(f"VOC AP50 is PASCAL VOC's {results.voc} AP, with its one-pixel convention for IoU.")
     if absent := [subset for subset in subsets if subset and subset not in results.evidence.subsets]:
         notes.append(f"This test set has no {listed(absent)} images.")
+    runs = results.runs[results.runs["model"].isin(table.rows) & results.runs["images_seen"].notna()]
+    if "train_time" in measures and runs["train_time"].isna().any():
+        notes.append("Training time leaves out the runs that shared their device with others.")
     accuracy = list(filter(scored, table.columns))
     headline = [key for key in accuracy if split_column(key)[0] in HEADLINE] or accuracy[:1]
     notes.append(detectable(differences(results, table, table.rows, headline)))

@@ -1,8 +1,10 @@
 """Match tables and resamples, kept in the output folder under a digest of all that they were made from."""
 
 import hashlib
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -17,10 +19,11 @@ from shipbench.datasets.errors import InputError
 from shipbench.datasets.predictions import read_predictions
 from shipbench.evaluation.matching import Matches, match
 from shipbench.evaluation.metrics import Metric, VocMethod
+from shipbench.evaluation.outcomes import error_types
 from shipbench.records.atomic import replacing
-from shipbench.records.folder import OutputFolder
+from shipbench.records.folder import OutputFolder, file_digest, read
 from shipbench.records.manifest import Manifest
-from shipbench.records.run import PREDICTIONS
+from shipbench.records.run import ERRORS, MATCHES, PREDICTIONS, Errors
 from shipbench.statistics.bootstrap import Resampled
 from shipbench.statistics.evidence import Evidence
 
@@ -28,26 +31,22 @@ T = TypeVar("T")
 
 FOLDER = "derived"
 SUFFIXES = (".matches.npz", ".resamples.npz")
+DAMAGE = (OSError, ValueError, KeyError, EOFError, BadZipFile, zlib.error)
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
-def file_digest(path: Path) -> str | None:
-    """None if there is no such file."""
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:24]
-    except FileNotFoundError:
-        return None
+def digest_if_there(path: Path) -> str | None:
+    return file_digest(path) if path.exists() else None
 
 
 @cache
 def source_digest(package: str) -> str:
-    """Changes with any code or template in one of shipbench's packages."""
+    """Changes with any code, template or published result in one of shipbench's packages."""
     root = Path(str(files(f"shipbench.{package}")))
-    paths = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".html", ".css", ".js"))
+    paths = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".html", ".css", ".js", ".json"))
     return digest(*map(file_digest, paths))
 
 
@@ -58,9 +57,10 @@ class Derived:
         self.folder, self.manifest = folder, manifest
         self.root = folder.root / FOLDER
         code = source_digest("datasets"), source_digest("evaluation")
-        common = digest(self._required(folder.truth_file), manifest.detections, code)
+        truth = None if manifest.packed else self._required(folder.truth_file)
+        common, found = digest(truth, manifest.detections, code), MATCHES if manifest.packed else PREDICTIONS
         self.digests = {
-            entry.key: digest(common, self._required(folder.run(entry.key) / PREDICTIONS))
+            entry.key: digest(common, self._required(folder.run(entry.key) / found))
             for entry in manifest.entries
             if entry.status == "done"
         }
@@ -68,20 +68,31 @@ class Derived:
 
     @cached_property
     def truth(self) -> tuple[tuple[Sample, ...], tuple[str, ...]]:
-        """The test images and the classes."""
-        return read_truth(self.folder.truth_file)
+        """The test images and the classes; none if the folder is packed."""
+        return ((), ()) if self.manifest.packed else read_truth(self.folder.truth_file)
 
     def matches(self, key: str) -> Matches:
         def make() -> Matches:
             detections = read_predictions(self.folder.run(key) / PREDICTIONS, *self.truth)
             return match(detections, *self.truth, self.manifest.detections)
 
-        return self.kept(self.digests[key] + SUFFIXES[0], make, Matches.save, Matches.load)
+        if not self.manifest.packed:
+            return self.kept(self.digests[key] + SUFFIXES[0], make, Matches.save, Matches.load)
+        try:
+            return Matches.load(self.folder.run(key) / MATCHES)
+        except DAMAGE as error:
+            raise InputError(f"{self.folder.run(key) / MATCHES}: the file is damaged. Pack the study again.") from error
+
+    def errors(self, key: str) -> dict[str, int]:
+        """The hits, the misses and each kind of false alarm."""
+        if self.manifest.packed:
+            return read(Errors, self.folder.run(key) / ERRORS).counts
+        return asdict(error_types(self.matches(key)))
 
     def kept(self, name: str, make: Callable[[], T], save: Callable[[T, Path], None], load: Callable[[Path], T]) -> T:
         path = self.root / name
         self._used.add(path)
-        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile):
+        with suppress(*DAMAGE):
             return load(path)
         value = make()
         with replacing(path) as partial:
@@ -96,7 +107,7 @@ class Derived:
 
     @staticmethod
     def _required(path: Path) -> str:
-        if (found := file_digest(path)) is None:
+        if (found := digest_if_there(path)) is None:
             raise InputError(f"{path}: the file is missing. Restore it, or run the study again into a new folder.")
         return found
 

@@ -11,13 +11,13 @@ from shipbench.datasets.errors import InputError
 from shipbench.records.atomic import replacing
 from shipbench.records.folder import OutputFolder, read, write
 from shipbench.records.manifest import Manifest
-from shipbench.records.run import HEATMAPS, PREDICTIONS, RECORD, Stored
-from shipbench.reporting.derived import FOLDER, digest, file_digest, source_digest
+from shipbench.records.run import ERRORS, HEATMAPS, MATCHES, PREDICTIONS, RECORD, Stored
+from shipbench.reporting.derived import FOLDER, digest, digest_if_there, source_digest
 
 Part = Literal["tables", "page"]
 OwnFile = Annotated[str, Field(pattern=r"^((tables|figures)/)?[\w-]+\.\w+$")]
 
-_PACKAGES = ("datasets", "evaluation", "statistics", "records", "studies", "reporting", "reports")
+_PACKAGES = ("datasets", "evaluation", "statistics", "records", "studies", "reporting", "reports", "publishing")
 
 
 class Written(Stored):
@@ -33,9 +33,10 @@ def stamp_of(folder: OutputFolder, manifest: Manifest) -> str:
     for entry in manifest.entries:
         if entry.status == "done":
             run = folder.run(entry.key)
-            inputs += [run / RECORD, run / PREDICTIONS, run / HEATMAPS, folder.timing_file(entry.key)]
+            inputs += [run / name for name in (RECORD, PREDICTIONS, HEATMAPS, MATCHES, ERRORS)]
+            inputs.append(folder.timing_file(entry.key))
     images = sum(Path(path).exists() for path in manifest.data.paths.values())
-    return digest(manifest.model_dump_json(), images, *map(file_digest, inputs), *map(source_digest, _PACKAGES))
+    return digest(manifest.model_dump_json(), images, *map(digest_if_there, inputs), *map(source_digest, _PACKAGES))
 
 
 @contextmanager
@@ -72,8 +73,8 @@ class Ledger:
             if not (path.is_file() and path.read_bytes() == content):
                 with replacing(path) as partial:
                     partial.write_bytes(content)
-        self.written = Written(stamp=stamp, files={name: file_digest(self.root / name) for name in contents})
+        self.written = Written(stamp=stamp, files={name: digest_if_there(self.root / name) for name in contents})
         write(self.written, self.path)
 
     def _intact(self, name: str) -> bool:
-        return file_digest(self.root / name) == self.written.files[name]
+        return digest_if_there(self.root / name) == self.written.files[name]

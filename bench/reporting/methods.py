@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from shipbench.reporting.analysis import Analysis
-from shipbench.reporting.conditions import alterations, counted, describe, leakage, warning
+from shipbench.reporting.conditions import alterations, counted, describe, leakage, other_labels, warning
 from shipbench.reporting.results import Results
 from shipbench.statistics.intervals import ONE_SEED
 from shipbench.statistics.standing import STARTS, listed
@@ -28,6 +28,7 @@ def _data(results: Results) -> Iterator[str | None]:
         f"training, {data.counts.get('val', 0):,} validation and {data.counts['test']:,} test images "
         f"({data.policy} split, fingerprint {data.fingerprint})."
     )
+    yield other_labels(results)
     if data.dropped:
         yield f"We kept {counted(data.dropped, 'image')} out of training for sharing a scene with a test image."
     else:
@@ -59,12 +60,15 @@ def _training(results: Results) -> Iterator[str]:
 
 def _recipe(recipe: Recipe) -> Iterator[str]:
     samples = f"crops of {recipe.crop} px" if recipe.crop else "whole images"
+    tiles = f", in tiles of {recipe.tile} px or more that are cut to their objects" if recipe.tile else ""
     augmentations = [
         _FLIPS[recipe.flips],
         "more frequent draws of cluttered images" if recipe.on_clutter else None,
         "scale jitter" if recipe.scale_jitter > 1 else None,
+        "aspect jitter" if recipe.aspect_jitter > 1 else None,
         "gain jitter" if recipe.gain_jitter else None,
-        f"Mosaic (probability {recipe.mosaic:g})" if recipe.mosaic else None,
+        "gamma jitter" if recipe.gamma_jitter > 1 else None,
+        f"Mosaic (probability {recipe.mosaic:g}{tiles})" if recipe.mosaic else None,
         f"MixUp (probability {recipe.mixup:g}, given Mosaic)" if recipe.mosaic and recipe.mixup else None,
     ]
     used = list(filter(None, augmentations)) or ["no augmentation"]

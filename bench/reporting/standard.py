@@ -1,10 +1,9 @@
 """The tables that follow from a study without being declared: differences, effects, anchors, errors and verdicts."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pandas as pd
 
-from shipbench.evaluation.outcomes import error_types
 from shipbench.reporting.analysis import Analysis
 from shipbench.reporting.columns import MODEL, column, difference, from_paper
 from shipbench.reporting.comparisons import PRICES, Contrasts, detectable
@@ -105,7 +104,7 @@ def errors_sheet(analysis: Analysis) -> Sheet | None:
     if not (rows := results.finished()):
         return None
     runs = results.evidence.runs
-    counts = pd.DataFrame({"model": row} | asdict(error_types(matches)) for row in rows for matches in runs[row])
+    counts = pd.DataFrame({"model": row} | results.store.errors(key) for row in rows for key in results.keys[row])
     values = counts.groupby("model", sort=False).mean().reset_index()
     values.insert(1, "label", [results.label(row) for row in rows])
     decimals = int(len(counts) > len(rows))

@@ -13,7 +13,10 @@ MACHINE = {"fps": "hardware", "latency": "hardware", "train_time": "train_hardwa
 
 
 def summarise(results: Results) -> pd.DataFrame:
-    """Indexed by model. `KEY_sd` is the standard deviation over seeds. A metric that any seed lacks is missing."""
+    """Indexed by model. `KEY_sd` is the standard deviation over seeds.
+
+    A metric that any seed lacks is missing. A time is the mean of the seeds that have one.
+    """
     by_model: dict[str, list[dict[Any, Any]]] = {row: [] for row in results.entries}
     for run in results.runs[results.runs["status"] == "done"].to_dict("records"):
         by_model[run["model"]].append(run)
@@ -27,7 +30,7 @@ def summarise(results: Results) -> pd.DataFrame:
         for key in results.measures:
             alike = [run for run in runs if key not in MACHINE or run[MACHINE[key]] == row[MACHINE[key]]]
             values = pd.Series([run[key] for run in alike], dtype=float)
-            row |= {key: values.mean(skipna=False), f"{key}_sd": values.std(skipna=False)}
+            row |= {key: values.mean(skipna=key in MACHINE), f"{key}_sd": values.std(skipna=key in MACHINE)}
         rows.append(row)
     counts = dict.fromkeys(("params", "size", "images_seen", "seeds", "detection_limit"), "Int64")
     return pd.DataFrame(rows).astype(counts).set_index("model", drop=False).rename_axis(None)

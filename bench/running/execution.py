@@ -60,7 +60,7 @@ def execute(job: Job, device: torch.device, into: Path, tell: Tell) -> Predictor
     detector = place(detector, device, recipe.precision)
     if job.trains:
         trainer = _train(job, detector, device, tell)
-        facts = {"train_seconds": trainer.seconds, "curve": tuple(trainer.curve)}
+        facts = {"train_seconds": trainer.seconds if job.alone else None, "curve": tuple(trainer.curve)}
         recipe = recipe.model_copy(update={"crop": trainer.sampler.crop})
         del trainer  # with the optimiser's state, twice the model's size
     save_weights(detector, model, into / WEIGHTS)

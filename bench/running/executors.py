@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, Protocol, Self
@@ -87,7 +88,8 @@ class Local:
         def on_a_free_device(job: Job) -> tuple[Job, str | None]:
             slot = free.get()
             try:
-                return job, self._complete(*slot, job, watch, timed=False)
+                crowded = replace(job, alone=devices.count(slot[1]) == 1)
+                return job, self._complete(*slot, crowded, lambda _, step: watch(job, step), timed=False)
             finally:
                 free.put(slot)
 

@@ -22,6 +22,7 @@ class Job:
     root: Path  # the output folder
     first: "Job | None" = None  # the run on another dataset whose weights this one starts from
     trained: "Job | None" = None  # the PyTorch run whose weights this one only exports to another runtime
+    alone: bool = True  # on its device; if not, its training time would say more of the others than of it
 
     @property
     def key(self) -> str:

@@ -13,6 +13,7 @@ from shipbench.baselines.openmmlab.configs import config_files
 from shipbench.baselines.spec import ModelSpec
 from shipbench.datasets.coco import category_ids, image_ids
 from shipbench.datasets.dataset import Split
+from shipbench.records.folder import file_digest
 
 # The distributions whose arithmetic a run depends on, by the module that brings them in.
 LIBRARIES = {
@@ -36,11 +37,6 @@ def _installed(name: str) -> str | None:
 def versions(modules: Iterable[str]) -> dict[str, str]:
     names = sorted({name for module in modules for name in LIBRARIES.get(module, ())})
     return {name: version for name in names if (version := _installed(name))}
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def option_files(spec: ModelSpec, folder: str | None) -> list[str]:

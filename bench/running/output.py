@@ -12,6 +12,7 @@ from rich.console import Console
 from shipbench.datasets.errors import InputError
 from shipbench.records.atomic import replacing
 from shipbench.records.folder import OutputFolder
+from shipbench.records.run import WEIGHTS
 from shipbench.running.job import Job
 
 WRITTEN = ("truth.json", "results.csv", "report.html", "tables", "figures")
@@ -32,7 +33,8 @@ def claimed(folder: OutputFolder, console: Console) -> Iterator[None]:
         raise InputError(f"{folder.root}: {error.strerror}. Give --out a folder that can be written.") from error
     try:
         if folder.manifest_file.exists():
-            folder.manifest()
+            if folder.manifest().packed:
+                raise InputError(f"{folder.root} is packed, and has no weights to go on from. Use another folder.")
         elif others := [name for name in WRITTEN if (folder.root / name).exists()]:
             raise InputError(
                 f"{folder.root / others[0]} is not shipbench's, and would be replaced. Give another --out."
@@ -43,9 +45,9 @@ def claimed(folder: OutputFolder, console: Console) -> Iterator[None]:
 
 
 def find_shared(key: str, share: Path | None) -> OutputFolder | None:
-    """An output folder directly under `share` that has this run."""
+    """An output folder directly under `share` that has this run, and is not packed."""
     others = (OutputFolder(path) for path in sorted(share.iterdir())) if share and share.is_dir() else ()
-    return next((other for other in others if other.has_run(key)), None)
+    return next((other for other in others if (other.run(key) / WEIGHTS).exists()), None)
 
 
 def adopt(job: Job, share: Path | None) -> None:

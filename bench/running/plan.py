@@ -77,8 +77,8 @@ def make_plan(choices: Choices, executor: Executor, console: Console) -> Plan:
     study = load_study(choices.study)
     settings = Settings.of(study, choices.profile)
     rows = _chosen_rows(study, choices.models)
-    seeds = tuple(dict.fromkeys(settings.seeds if choices.seeds is None else choices.seeds))
-    if not seeds or not all(0 <= seed <= MAX_SEED for seed in seeds):
+    seeds = {row.name: settings.seeds(row) if choices.seeds is None else choices.seeds for row in rows}
+    if not all(own and all(0 <= seed <= MAX_SEED for seed in own) for own in seeds.values()):
         raise InputError(f"--seeds: give whole numbers from 0 to {MAX_SEED}, such as 0,1,2.")
     if choices.steps is not None and choices.steps < 1:
         raise InputError(f"--steps: {choices.steps} is too few. Give 1 or more.")
@@ -101,9 +101,9 @@ def make_plan(choices: Choices, executor: Executor, console: Console) -> Plan:
     imported = {row.name: read_imported(planner, row) for row in rows if row.predictions}
     entries = {(name, 0): Entry(row=name, seed=0, key=found.record.key) for name, found in imported.items()}
     jobs: dict[str, tuple[Job, Row]] = {}
-    for seed in seeds:
+    for seed in dict.fromkeys(seed for own in seeds.values() for seed in own):
         for row in cheap_first(rows):
-            if not row.predictions and (seed == seeds[0] or not row.checkpoint):
+            if not row.predictions and seed in seeds[row.name][: 1 if row.checkpoint else None]:
                 job = planner.job(row, 0 if row.checkpoint else seed)
                 entries[row.name, job.record.seed] = planner.entry(row, job)
                 jobs.setdefault(job.key, (job, row))

@@ -10,12 +10,12 @@ from shipbench.baselines.weights.sources import locate
 from shipbench.datasets.dataset import Split
 from shipbench.evaluation.matching import detection_limit
 from shipbench.inference.extras import runtime_versions
-from shipbench.records.folder import OutputFolder
+from shipbench.records.folder import OutputFolder, file_digest
 from shipbench.records.manifest import Entry
 from shipbench.records.run import Model, RunRecord, StartKind
 from shipbench.running.data import transfer_split
 from shipbench.running.job import Job
-from shipbench.running.keys import file_digest, option_files, run_key, split_identity, versions
+from shipbench.running.keys import option_files, run_key, split_identity, versions
 from shipbench.running.machine import Machine
 from shipbench.running.sources import sources
 from shipbench.studies.profiles import Settings

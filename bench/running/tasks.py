@@ -29,7 +29,7 @@ def complete(tell: Tell, job: Job, device_name: str, timed: bool) -> None:
     device = pick_device(device_name)
     folder = OutputFolder(job.root)
     if (earlier := job.trained or job.first) and not folder.has_run(job.key):
-        complete(tell, earlier, device_name, timed=False)
+        complete(tell, replace(earlier, alone=job.alone), device_name, timed=False)
     run, unfinished = folder.run(job.key), folder.unfinished(job.key)
     predictor = None
     with FileLock(folder.log_file(job.key).with_suffix(".lock")):

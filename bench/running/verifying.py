@@ -18,14 +18,14 @@ from shipbench.evaluation.metrics import METRICS
 from shipbench.evaluation.scores import score
 from shipbench.inference.extras import runtime_versions
 from shipbench.records.finding import find_run
-from shipbench.records.folder import OutputFolder, read
+from shipbench.records.folder import OutputFolder, file_digest, read
 from shipbench.records.guarding import refuse_inside
 from shipbench.records.run import PREDICTIONS, RECORD, WEIGHTS, RunRecord
 from shipbench.running.data import on_validation
 from shipbench.running.display import Display, make_console
 from shipbench.running.executors import Local
 from shipbench.running.job import Job
-from shipbench.running.keys import file_digest, versions
+from shipbench.running.keys import versions
 from shipbench.running.machine import Machine
 from shipbench.running.sources import sources
 from shipbench.studies.recipe import Recipe

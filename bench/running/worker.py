@@ -15,6 +15,7 @@ ENVIRONMENT = {
     # glibc hands large blocks back to the kernel, so every step would fault its activations in again.
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(1 << 32),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # activations span hundreds of MB, and miss the TLB in small pages
     # By default an idle thread spins for milliseconds, which on a shared machine starves the one that it waits for.
     "GOMP_SPINCOUNT": "10000",
     "PYTHONFAULTHANDLER": "1",

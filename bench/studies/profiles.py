@@ -50,9 +50,9 @@ class Settings:
             raise InputError(f"--profile: unknown profile {profile!r}. {nearest(profile, builtin | study.profiles)}")
         return cls(study, builtin.get(profile, Profile()), study.profiles.get(profile, Profile()))
 
-    @property
-    def seeds(self) -> tuple[int, ...]:
-        return self.own.seeds or self.study.seeds or self.builtin.seeds or (0,)
+    def seeds(self, row: Row) -> tuple[int, ...]:
+        builtin, own = self._changes(row)
+        return own.seeds or self.own.seeds or self.study.seeds or builtin.seeds or self.builtin.seeds or (0,)
 
     @property
     def common(self) -> Recipe:

@@ -4,39 +4,43 @@ order:
    yolov8-s, efficientdet-d0, fcos, yolov3, ssd, yolov4, detr, yolov5-x, yolox-x, faster-rcnn, centernet]
 
 profiles:
-  # The heavy rows get short schedules, and most of them AdamW: at their size Muon's own arithmetic costs more than it saves.
+  # The heavy rows get short schedules of small crops, and most of them AdamW, whose own arithmetic costs less.
   quick:
     start: scratch
-    recipe: {images: 3200}
+    recipe: {images: 800}
     models:
-      fcos: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 5.0e-4}}
-      yolov3: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      ssd: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 2.0e-4}}
-      yolov4: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      detr: {recipe: {images: 240, batch: 4, lr: 5.0e-4}}
-      yolov5-x: {recipe: {images: 200, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      yolox-x: {recipe: {images: 160, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      fcos: {recipe: {images: 400, batch: 4, crop: 160, optimizer: adamw, lr: 5.0e-4}}
+      yolov3: {recipe: {images: 400, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
+      ssd: {recipe: {images: 240, batch: 4, crop: 160, optimizer: adamw, lr: 2.0e-4}}
+      yolov4: {recipe: {images: 240, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
+      detr: {recipe: {images: 240, batch: 4, crop: 160, lr: 5.0e-4}}
+      yolov5-x: {recipe: {images: 200, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
+      yolox-x: {recipe: {images: 160, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
       faster-rcnn:
-        recipe: {images: 80, batch: 2, optimizer: adamw, lr: 5.0e-4}
+        recipe: {images: 80, crop: 160, optimizer: adamw, lr: 5.0e-4}
         options: {sampled_proposals: 16, test_proposals: 16}
-      centernet: {recipe: {images: 48, batch: 4, optimizer: adamw, lr: 5.0e-4}}
+      centernet: {recipe: {images: 48, batch: 4, crop: 160, optimizer: adamw, lr: 5.0e-4}}
 
+  # A heavy row gets what 2 cores train in about 20 minutes, and one seed: it takes no part in verdicts.
   cpu:
     start: [imagenet, scratch]
-    seeds: [0, 1, 2]
-    recipe: {images: 24000, size: 416}
+    seeds: [0, 1]
+    recipe: {images: 12800, batch: 8, size: 512}
     models:
-      fcos: {recipe: {images: 16000, optimizer: adamw, lr: 5.0e-4}}
-      yolov3: {recipe: {images: 16000, optimizer: adamw, lr: 1.0e-3}}
-      ssd: {recipe: {images: 9600, optimizer: adamw, lr: 2.0e-4}}
-      yolov4: {recipe: {images: 9600, optimizer: adamw, lr: 1.0e-3}}
-      detr: {recipe: {images: 16000, lr: 5.0e-4}}
-      yolov5-x: {recipe: {images: 9600, optimizer: adamw, lr: 1.0e-3}}
-      yolox-x: {recipe: {images: 8000, optimizer: adamw, lr: 1.0e-3}}
+      efficientdet-d0: {seeds: 0, recipe: {lr: 3.0e-3}}  # its ImageNet start bars verdicts against the other light rows
+      fcos: {seeds: 0, recipe: {images: 4000, batch: 4, lr: 1.5e-3}}
+      yolov3: {seeds: 0, recipe: {images: 4000, batch: 4, lr: 3.0e-3}}
+      ssd: {seeds: 0, recipe: {images: 3200, batch: 4, lr: 5.0e-4}}
+      yolov4: {seeds: 0, recipe: {images: 2400, batch: 2, lr: 3.0e-3}}
+      detr: {seeds: 0, recipe: {images: 4800, batch: 4, lr: 5.0e-4}}
+      yolov5-x: {seeds: 0, recipe: {images: 2000, batch: 2, lr: 3.0e-3}}
+      yolox-x: {seeds: 0, recipe: {images: 1600, batch: 2, lr: 3.0e-3}}
       faster-rcnn:
-        recipe: {images: 3200, batch: 4, optimizer: adamw, lr: 5.0e-4}
+        seeds: 0
+        recipe: {images: 1400, batch: 2, lr: 1.0e-3}
         options: {sampled_proposals: 32, test_proposals: 100}
-      centernet: {recipe: {images: 2400, optimizer: adamw, lr: 5.0e-4}}
+      # It predicts at a stride of 4, so a smaller input will do.
+      centernet: {seeds: 0, recipe: {images: 1000, batch: 2, size: 320, crop: 256, lr: 2.0e-3}}
 
   # The first paper gives SGD, a cosine from 1e-2 to 1e-4, Mosaic and MixUp. docs/papers.md says where the rest is from.
   paper:
@@ -52,6 +56,7 @@ profiles:
       scale_jitter: 2
       gain_jitter: 0.4
       mosaic: 0.5
+      tile: null
       mixup: 0.5
       mosaic_until: 0.7
       optimizer: sgd

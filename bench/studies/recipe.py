@@ -7,24 +7,28 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from shipbench.studies.strict import Strict
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Factor = Annotated[float, Field(ge=1, le=8)]
 Side = Annotated[int, Field(ge=32, le=4096)]
 
 
 class Recipe(Strict):
     """The defaults train from scratch on crops. `docs/studies.md` explains each key."""
 
-    images: PositiveInt = 3200  # the budget: training images seen
+    images: PositiveInt = 800  # the budget: training images seen
     epochs: PositiveFloat | None = None  # if given, the budget is this many passes over the training set instead
-    batch: Annotated[int, Field(ge=2, le=1024)] = 8
+    batch: Annotated[int, Field(ge=2, le=1024)] = 2
 
     size: Side = 320  # every image is scaled so that its longer side is this
     crop: Side | Literal["auto"] | None = "auto"  # the side of a training crop; None trains on whole images
     on_object: Share = 0.8
     on_clutter: Share = 0.5
-    scale_jitter: Annotated[float, Field(ge=1, le=8)] = 1.3
+    scale_jitter: Factor = 1.3
+    aspect_jitter: Factor = 1.0
     flips: Literal["none", "horizontal", "all"] = "horizontal"
     gain_jitter: Share = 0.2
-    mosaic: Share = 0.75
+    gamma_jitter: Factor = 1.0
+    mosaic: Share = 0.9
+    tile: Side | Literal["auto"] | None = "auto"  # the least side of a Mosaic's tiles; None makes four quarters
     mixup: Share = 0.0  # of the Mosaic images
     mosaic_until: Share = 1.0
 

@@ -76,6 +76,7 @@ class ModelChanges(Strict):
 
     recipe: RecipeChanges = {}
     options: dict[str, JsonValue] = {}
+    seeds: Seeds | None = None
 
 
 class Profile(Strict):

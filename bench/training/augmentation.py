@@ -1,9 +1,12 @@
 """Windows, Mosaic and MixUp. A crop and a whole image are one thing: a window on a scaled, flipped picture."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
+from shipbench.datasets.dataset import Floats
 from shipbench.inference.scaling import PADDING
 from shipbench.studies.recipe import Recipe
 from shipbench.training.pictures import Picture
@@ -12,57 +15,93 @@ MIN_VISIBLE = 0.25  # of a cut object's area, or of the window's if the object i
 MIN_SIDE = 1.0  # pixels
 
 
-def window(picture: Picture, shape: tuple[int, int], recipe: Recipe, rng: Generator) -> Picture:
-    """A random view of `picture`, of `shape` (height, width), with the boxes that it shows."""
-    source = np.array(picture.pixels.shape[1::-1], dtype=float)
-    view = np.array(shape[::-1], dtype=float)
-    linear = _turn(recipe, rng) * recipe.size / source.max() * recipe.scale_jitter ** rng.uniform(-1, 1)
-    far_corner = linear @ source
-    extent = np.abs(far_corner)
-    origin = np.maximum(-far_corner, 0)
-    points = picture.boxes.reshape(-1, 2, 2) @ linear.T + origin
-    low, high = points.min(axis=1), points.max(axis=1)
+class View(NamedTuple):
+    """A picture as it is turned and scaled, with its top left corner at zero."""
 
-    # Along an axis where the picture is the smaller, it lies wholly inside the window; else the window inside it.
-    first, last = np.minimum(extent - view, 0), np.maximum(extent - view, 0)
-    if len(low) and rng.random() < recipe.on_object:
-        chosen = rng.integers(len(low))
-        first, last = np.clip(np.sort([high[chosen] - view, low[chosen]], axis=0), first, last)
-    offset = first + (last - first) * rng.random(2)
+    picture: Picture
+    transform: Floats  # [2, 3], from the picture's coordinates
+    extent: list[float]  # width and height
+    boxes: Floats  # [N, 4]
+    focus: list[float] | None  # the object's box, or the point, that a window is to be placed around
 
+
+def view_of(picture: Picture, recipe: Recipe, rng: Generator) -> View:
+    """Only overhead images have no "up", and take all eight symmetries of the square."""
+    height, width = picture.pixels.shape[:2]
+    mirror, upend, transpose, zoom, stretch, on_object, which = rng.random(7).tolist()
+    scale = recipe.size / max(height, width) * recipe.scale_jitter ** (2 * zoom - 1)
+    wider = recipe.aspect_jitter ** (stretch - 0.5)
+    across, down, overhead = scale * wider, scale / wider, recipe.flips == "all"
+    rows = [
+        [-across, 0, across * width] if mirror < 0.5 and recipe.flips != "none" else [across, 0, 0],
+        [0, -down, down * height] if upend < 0.5 and overhead else [0, down, 0],
+    ]
+    order = -1 if transpose < 0.5 and overhead else 1
+    transform = np.array(rows[::order], dtype=float)
+    boxes = np.sort(picture.boxes.reshape(-1, 2, 2) @ transform[:, :2].T + transform[:, 2], axis=1).reshape(-1, 4)
+    focus = None
+    if len(boxes) and on_object < recipe.on_object:
+        focus = boxes[int(which * len(boxes))].tolist()
+    elif recipe.on_clutter:
+        focus = 2 * (transform @ [*picture.busy_place(which), 1]).tolist()
+    return View(picture, transform, [across * width, down * height][::order], boxes, focus)
+
+
+def cut(view: View, shape: tuple[int, int], recipe: Recipe, rng: Generator) -> Picture:
+    """A window of `shape` (height, width), with the boxes that it shows."""
+    sides = shape[::-1]
+    *places, gain, gamma = rng.random(4).tolist()
+    left, top = (_offset(view, axis, sides[axis], places[axis]) for axis in (0, 1))
     # OpenCV puts whole coordinates at pixel centres, and boxes put them at pixel corners.
-    shift = origin - offset + linear.sum(axis=1) / 2 - 0.5
-    pixels = cv2.warpAffine(picture.pixels, np.column_stack([linear, shift]), shape[::-1], borderValue=PADDING)
+    (a, b, x), (c, d, y) = view.transform.tolist()
+    matrix = np.array([[a, b, x - left + (a + b - 1) / 2], [c, d, y - top + (c + d - 1) / 2]])
+    pixels = cv2.warpAffine(view.picture.pixels, matrix, sides, borderValue=PADDING)
+    if recipe.gamma_jitter > 1:
+        table = 255 * (np.arange(256) / 255) ** (recipe.gamma_jitter ** (2 * gamma - 1))
+        pixels = cv2.LUT(pixels, table.round().astype(np.uint8))
     if recipe.gain_jitter:
-        pixels = cv2.convertScaleAbs(pixels, alpha=1 + rng.uniform(-1, 1) * recipe.gain_jitter)
+        pixels = cv2.convertScaleAbs(pixels, alpha=1 + (2 * gain - 1) * recipe.gain_jitter)
 
-    near, far = np.clip(low - offset, 0, view), np.clip(high - offset, 0, view)
-    whole = np.minimum((high - low).prod(axis=1), view.prod())
-    shown = ((far - near).prod(axis=1) >= MIN_VISIBLE * whole) & ((far - near).min(axis=1) >= MIN_SIDE)
-    return Picture(np.asarray(pixels, np.uint8), np.hstack([near, far])[shown], picture.labels[shown])
+    boxes = np.minimum(np.maximum(view.boxes - (left, top, left, top), 0), sides * 2)
+    (widths, heights), whole = (boxes[:, 2:] - boxes[:, :2]).T, (view.boxes[:, 2:] - view.boxes[:, :2]).T
+    enough = MIN_VISIBLE * np.minimum(whole[0] * whole[1], sides[0] * sides[1])
+    shown = (widths * heights >= enough) & (np.minimum(widths, heights) >= MIN_SIDE)
+    return Picture(np.asarray(pixels, np.uint8), boxes[shown], view.picture.labels[shown])
 
 
-def _turn(recipe: Recipe, rng: Generator) -> np.ndarray:
-    """A random symmetry of the square, as a 2x2 matrix. Only overhead images have no "up"."""
-    mirror, upend, transpose = rng.random(3) < 0.5
-    overhead = recipe.flips == "all"
-    matrix = np.diag([-1.0 if mirror and recipe.flips != "none" else 1.0, -1.0 if upend and overhead else 1.0])
-    return matrix[::-1] if transpose and overhead else matrix
+def _offset(view: View, axis: int, side: int, place: float) -> float:
+    """Where the picture is the smaller, it lies wholly inside the window; else the window lies inside it."""
+    first, last = sorted((view.extent[axis] - side, 0))
+    if view.focus is not None:
+        around = sorted((view.focus[axis + 2] - side, view.focus[axis]))
+        first, last = [min(max(end, first), last) for end in around]
+    return first + (last - first) * place
+
+
+def window(picture: Picture, shape: tuple[int, int], recipe: Recipe, rng: Generator) -> Picture:
+    """A random window on a random view of `picture`."""
+    return cut(view_of(picture, recipe, rng), shape, recipe, rng)
+
+
+def joined(tiles: list[tuple[int, int, Picture]], shape: tuple[int, int]) -> Picture:
+    """Tiles that cover `shape`, each given with its left and top."""
+    pixels = np.empty((*shape, 3), np.uint8)
+    for left, top, tile in tiles:
+        pixels[top : top + tile.pixels.shape[0], left : left + tile.pixels.shape[1]] = tile.pixels
+    boxes = np.concatenate([tile.boxes + np.array([left, top, left, top]) for left, top, tile in tiles])
+    return Picture(pixels, boxes, np.concatenate([tile.labels for *_, tile in tiles]))
 
 
 def mosaic(pictures: list[Picture], shape: tuple[int, int], recipe: Recipe, rng: Generator) -> Picture:
     """Windows on four pictures, which meet at a random point."""
     height, width = shape
     y, x = (int(side * rng.uniform(0.3, 0.7)) for side in shape)
-    pixels = np.empty((height, width, 3), np.uint8)
-    boxes, labels = [], []
     quarters = (0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)
-    for picture, (left, top, right, bottom) in zip(pictures, quarters, strict=True):
-        part = window(picture, (bottom - top, right - left), recipe, rng)
-        pixels[top:bottom, left:right] = part.pixels
-        boxes.append(part.boxes + np.array([left, top, left, top]))
-        labels.append(part.labels)
-    return Picture(pixels, np.concatenate(boxes), np.concatenate(labels))
+    tiles = [
+        (left, top, window(picture, (bottom - top, right - left), recipe, rng))
+        for picture, (left, top, right, bottom) in zip(pictures, quarters, strict=True)
+    ]
+    return joined(tiles, shape)
 
 
 def mixup(first: Picture, second: Picture) -> Picture:

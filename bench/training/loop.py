@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,11 +15,14 @@ from shipbench.records.run import LossPoint
 from shipbench.running.messages import RunFailed
 from shipbench.studies.recipe import Recipe
 from shipbench.training.optimizer import Average, build_optimizer, learning_rate
+from shipbench.training.replay import Replay
 from shipbench.training.sampler import Sampler
 
 CURVE_POINTS = 40
-STEPS_A_POINT = 40  # at least, so that the validation loss costs under 2% of the time
-VALIDATION_BATCHES = 2
+STEPS_A_POINT = 60  # at least, so that the validation loss costs under 2% of the time
+VALIDATION_IMAGES = 8  # at least, in whole batches
+PLAIN = {"mosaic": 0, "gain_jitter": 0, "flips": "none", "on_clutter": 0}
+PLAIN |= dict.fromkeys(("scale_jitter", "aspect_jitter", "gamma_jitter"), 1)
 # The libraries' 0.03 or 0.01 suits long schedules; after a few hundred steps it leaves the statistics stale.
 BATCHNORM_MOMENTUM = 0.1
 
@@ -41,13 +45,13 @@ class Trainer:
     ) -> None:
         self.detector, self.recipe, self.seed, self.device = detector, recipe, seed, device
         self.sampler = Sampler(train, recipe, seed, detector.stride, detector.min_size)
-        plain = {"mosaic": 0, "scale_jitter": 1, "gain_jitter": 0, "flips": "none", "on_clutter": 0}
-        held_out = Sampler(val, recipe.model_copy(update=plain), 0, detector.stride, detector.min_size)
-        self.held_out = list(held_out.batches(range(VALIDATION_BATCHES), device)) if val else []
+        held_out = Sampler(val, recipe.model_copy(update=PLAIN), 0, detector.stride, detector.min_size)
+        self.held_out = list(held_out.batches(range(-(-VALIDATION_IMAGES // recipe.batch)), device)) if val else []
         self.parameters = [parameter for parameter in detector.parameters() if parameter.requires_grad]
         self.optimizer = build_optimizer(detector, recipe)
         self.scaler = torch.amp.GradScaler(device.type, enabled=detector.reduced is torch.float16)
         self.average = Average(detector, recipe)
+        self.replay = Replay(detector, device)
         self.done = 0
         self.seconds = 0.0
         self.losses: list[float] = []  # since the curve's last point
@@ -72,6 +76,8 @@ class Trainer:
                 self.losses.clear()
             if not self.losses or self.done == thaw:
                 self._set_modes(frozen=self.done < thaw)
+            if self.done == thaw:
+                self.replay = Replay(self.detector, self.device)
             self.seconds = time.perf_counter() - began
             after_step(self)
         self.average.apply()
@@ -86,14 +92,14 @@ class Trainer:
             torch.cuda.manual_seed(torch.initial_seed())
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(self.recipe, self.done)
-        terms = self.detector.loss(batch)
+        terms = self.replay.loss(batch)
         loss = _total(terms)
-        if not loss.isfinite():
+        if not math.isfinite(value := loss.item()):
             shown = ", ".join(f"{name} = {term.sum().item():.4g}" for name, term in terms.items())
             raise Diverged(
                 f"the loss is not finite at step {self.done + 1} ({shown}). Lower `lr`, or set `precision: fp32`."
             )
-        self.scaler.scale(loss).backward()
+        self.replay.backward(self.scaler.scale(loss))
         if self.recipe.clip:
             self.scaler.unscale_(self.optimizer)
             nn.utils.clip_grad_norm_(self.parameters, self.recipe.clip, foreach=True)
@@ -101,7 +107,7 @@ class Trainer:
         self.scaler.update()
         self.optimizer.zero_grad()
         self.average.update(self.done)
-        return loss.item()
+        return value
 
     def _set_modes(self, frozen: bool) -> None:
         self.detector.train()

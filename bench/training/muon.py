@@ -56,18 +56,19 @@ class Muon(torch.optim.AdamW):
         momentum = group["betas"][0]
         # The order of a matrix's columns is free, so it is the one that channels_last has in memory.
         directions = kernels[0].new_empty(len(kernels), *kernels[0].movedim(1, -1).shape, dtype=self.dtype)
-        for kernel, direction in zip(kernels, directions, strict=True):
-            assert kernel.grad is not None
+        grads = [kernel.grad for kernel in kernels if kernel.grad is not None]
+        for kernel in kernels:
+            kernel.grad = None
             if not self.state[kernel]:
                 self.state[kernel] = {"step": torch.zeros(()), "velocity": torch.zeros_like(kernel)}
-            velocity = self.state[kernel]["velocity"].lerp_(kernel.grad, 1 - momentum)
-            direction.copy_(kernel.grad.lerp_(velocity, momentum).movedim(1, -1))
-            kernel.grad = None
+        velocities = [self.state[kernel]["velocity"] for kernel in kernels]
+        torch._foreach_lerp_(velocities, grads, 1 - momentum)
+        torch._foreach_lerp_(grads, velocities, momentum)
+        torch._foreach_copy_(directions.movedim(-1, 2).unbind(), grads)
         filters = len(kernels[0])
         rows = next((rows for rows in range(BLOCK, 7, -1) if filters % rows == 0), filters)
         matrices = directions.view(-1, rows, kernels[0][0].numel())
         updates = orthogonalize(matrices).reshape(directions.shape).movedim(-1, 2)
         torch._foreach_mul_(kernels, 1 - group["lr"] * group["weight_decay"])
         rate = ADAM_RMS * group["lr"] * max(matrices.shape[1:]) ** 0.5
-        for kernel, update in zip(kernels, updates, strict=True):
-            kernel.add_(update, alpha=-rate)
+        torch._foreach_add_(kernels, updates.to(kernels[0].dtype).unbind(), alpha=-rate)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from shipbench.datasets.images import read_image
 from shipbench.inference.scaling import shrink
 
 CACHE_BYTES = 1 << 30
+CELLS = 23
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,19 @@ class Picture:
     pixels: Pixels  # [H, W, 3]
     boxes: Floats  # [N, 4]: left, top, right, bottom
     labels: Ints  # [N]
+
+    @cached_property
+    def changes(self) -> Floats:
+        """[CELLS, CELLS]: how much it changes from place to place once speckle is averaged out; little at sea."""
+        cells = cv2.resize(self.pixels, (CELLS + 1, CELLS + 1), interpolation=cv2.INTER_AREA).mean(axis=2)
+        changes: Floats = np.abs(np.diff(cells, axis=0))[:, 1:] + np.abs(np.diff(cells, axis=1))[1:]
+        return changes
+
+    def busy_place(self, quantile: float) -> tuple[float, float]:
+        """The x and y of a place, whose chance goes with the change there if `quantile` is uniform."""
+        sums = self.changes.cumsum()
+        row, column = divmod(int(sums.searchsorted(quantile * sums[-1])), CELLS)
+        return (column + 1) / (CELLS + 1) * self.pixels.shape[1], (row + 1) / (CELLS + 1) * self.pixels.shape[0]
 
 
 class Pictures:
@@ -50,8 +65,6 @@ class Pictures:
         return picture
 
     def clutter(self, index: int) -> float:
-        """How much the picture changes from place to place once speckle is averaged out: little for open sea."""
         if index not in self._clutter:
-            thumbnail = cv2.resize(self[index].pixels, (24, 24), interpolation=cv2.INTER_AREA).astype(np.int16)
-            self._clutter[index] = float(sum(np.abs(np.diff(thumbnail, axis=axis)).mean() for axis in (0, 1)))
+            self._clutter[index] = float(self[index].changes.mean())
         return self._clutter[index]

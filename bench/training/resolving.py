@@ -8,7 +8,9 @@ import numpy as np
 from shipbench.datasets.dataset import Floats, Sample
 from shipbench.studies.recipe import Recipe
 
-MIN_CROP = 160
+MIN_CROP = 320  # on smaller ones, the coarsest level learns from little but its padding
+MIN_TILE = 48
+TILE_OVER_MEDIAN = 1.7
 
 
 def box_sizes(samples: Sequence[Sample], size: int) -> Floats:
@@ -18,12 +20,14 @@ def box_sizes(samples: Sequence[Sample], size: int) -> Floats:
 
 
 def resolve(recipe: Recipe, train: Sequence[Sample], steps: int | None = None) -> Recipe:
-    """`recipe` with its budget as a whole number of batches, and its crop as a number."""
+    """`recipe` with its budget as a whole number of batches, and its crop and tile as numbers."""
     images = recipe.images if recipe.epochs is None else recipe.epochs * len(train)
     steps = steps or math.ceil(images / recipe.batch)
-    crop = recipe.crop
-    if crop == "auto":
-        # Nine objects in ten then fit a quarter of a Mosaic: 160 px for SSDD's ships, the whole image for fires.
-        longest = np.quantile(box_sizes(train, recipe.size).max(axis=1), 0.9)
-        crop = min(recipe.size, max(MIN_CROP, 32 * round(2 * longest / 32)))
-    return recipe.model_copy(update={"images": steps * recipe.batch, "epochs": None, "crop": crop})
+    changes = {"images": steps * recipe.batch, "epochs": None}
+    if "auto" in (recipe.crop, recipe.tile):
+        median, long = np.quantile(box_sizes(train, recipe.size).max(axis=1), [0.5, 0.9])
+        # Nine objects in ten fit half a crop's side, and the least tile shows a typical one with its surroundings.
+        derived = {"crop": min(recipe.size, max(MIN_CROP, 32 * round(2 * long / 32)))}
+        derived["tile"] = max(MIN_TILE, 8 * round(TILE_OVER_MEDIAN * median / 8))
+        changes |= {key: value for key, value in derived.items() if getattr(recipe, key) == "auto"}
+    return recipe.model_copy(update=changes)

@@ -7,18 +7,18 @@ from functools import lru_cache
 
 import numpy as np
 import torch
-from numpy.random import Generator
 
 from shipbench.baselines.detector import Batch
 from shipbench.datasets.dataset import Ints, Sample
 from shipbench.inference.scaling import round_up
-from shipbench.inference.tensors import as_input
+from shipbench.inference.tensors import as_input, sent
 from shipbench.studies.recipe import Recipe
 from shipbench.training.augmentation import mixup, mosaic, window
+from shipbench.training.collage import Collage
 from shipbench.training.pictures import Picture, Pictures
 
 RIVALS = 5  # a cluttered picture is the most cluttered among this many more
-FEEDING_THREADS = 6
+FEEDING_THREADS = 3
 
 
 @lru_cache(maxsize=4)
@@ -39,32 +39,43 @@ class Sampler:
         self.crop = round_up(max(recipe.crop if isinstance(recipe.crop, int) else recipe.size, min_size), stride)
 
     def draw(self, step: int) -> list[Picture]:
-        recipe, count = self.recipe, len(self.pictures)
+        recipe, count, shape = self.recipe, len(self.pictures), (self.crop, self.crop)
         rng = np.random.default_rng([self.seed, 1, step])
+
+        def pick(index: int | None = None) -> Picture:
+            chance, *draws = rng.random(RIVALS + 2).tolist()
+            spare, *rivals = (int(draw * count) for draw in draws)
+            first = spare if index is None else index
+            return self.pictures[
+                max(first, *rivals, key=self.pictures.clutter) if chance < recipe.on_clutter else first
+            ]
+
+        collage = Collage(pick, recipe.tile, recipe, rng) if isinstance(recipe.tile, int) else None
         drawn = []
         for place in range(step * recipe.batch, (step + 1) * recipe.batch):
-            lead = _order(self.seed, place // count, count)[place % count]
-            if rng.random() < recipe.on_clutter:
-                lead = max([lead, *rng.integers(count, size=RIVALS)], key=self.pictures.clutter)
-            drawn.append(self._compose(self.pictures[lead], (self.crop, self.crop), step / recipe.steps, rng))
+            lead = pick(_order(self.seed, place // count, count)[place % count])
+            if step / recipe.steps >= recipe.mosaic_until or rng.random() >= recipe.mosaic:
+                drawn.append(window(lead, shape, recipe, rng))
+                continue
+            tiled = (
+                collage.image(lead, self.crop)
+                if collage
+                else mosaic([lead, pick(), pick(), pick()], shape, recipe, rng)
+            )
+            drawn.append(mixup(tiled, window(pick(), shape, recipe, rng)) if rng.random() < recipe.mixup else tiled)
         return drawn
-
-    def _compose(self, lead: Picture, shape: tuple[int, int], progress: float, rng: Generator) -> Picture:
-        recipe = self.recipe
-        if progress >= recipe.mosaic_until or rng.random() >= recipe.mosaic:
-            return window(lead, shape, recipe, rng)
-        *others, spare = rng.integers(len(self.pictures), size=4)
-        tiled = mosaic([lead, *(self.pictures[index] for index in others)], shape, recipe, rng)
-        return mixup(tiled, window(self.pictures[spare], shape, recipe, rng)) if rng.random() < recipe.mixup else tiled
 
     def batches(self, steps: range, device: torch.device) -> Iterator[Batch]:
         """On a GPU, threads draw ahead. On a CPU they would only take a core from the network."""
         drawn = map(self.draw, steps) if device.type == "cpu" else self.draw_ahead(steps)
         for step, pictures in zip(steps, drawn, strict=True):
+            counts = [len(picture.labels) for picture in pictures]
+            boxes = np.concatenate([picture.boxes for picture in pictures], dtype=np.float32)
+            labels = np.concatenate([picture.labels for picture in pictures])
             yield Batch(
                 as_input([picture.pixels for picture in pictures], device),
-                [torch.tensor(picture.boxes, dtype=torch.float32, device=device) for picture in pictures],
-                [torch.tensor(picture.labels, device=device) for picture in pictures],
+                list(sent(boxes, device).split(counts)),
+                list(sent(labels, device).split(counts)),
                 step / self.recipe.steps,
             )
 

@@ -1,5 +1,6 @@
 """How every contender is timed, inside its own process."""
 
+import os
 import time
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from shipbench.datasets.images import read_image
 from shipbench.inference.scaling import PADDING
 
-WARM_UP_STEPS = 3
+DEVICE = os.environ.get("PERF_DEVICE", "cpu")
+WARM_UP_STEPS = 3 if DEVICE == "cpu" else 30
 
 
 class Enough(BaseException):

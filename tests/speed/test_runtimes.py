@@ -140,7 +140,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         raise PackageNotFoundError(name)
 
     monkeypatch.setattr(extras, "version", absent)
-    with pytest.raises(InputError, match=r"pip install 'shipbench\[onnx\]'"):
+    with pytest.raises(InputError, match=r'pip install "\.\[onnx\]"'):
         Predictor(Brightness(plain), 32, Limits(), CPU, "onnxruntime")
 
 

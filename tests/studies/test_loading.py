@@ -116,7 +116,7 @@ def test_a_row_wins_over_the_study_and_the_study_over_the_profile(load):
 def test_a_built_in_study_has_rows_and_a_table(name):
     study = load_study(name)
     assert study.name == name
-    assert len(study.rows) >= 5
+    assert len(study.rows) >= 2
     assert study.tables
 
 

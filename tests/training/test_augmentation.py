@@ -3,6 +3,7 @@ import pytest
 
 from shipbench.studies.recipe import Recipe
 from shipbench.training.augmentation import mixup, mosaic, window
+from shipbench.training.collage import Collage
 from shipbench.training.pictures import Picture
 
 
@@ -19,7 +20,7 @@ def white_box(pixels):
 
 @pytest.mark.parametrize("side", [96, 320])
 def test_a_box_stays_on_its_object_through_every_flip_and_scale(side):
-    recipe = Recipe(size=240, flips="all", scale_jitter=1.5, on_object=1, gain_jitter=0)
+    recipe = Recipe(size=240, flips="all", scale_jitter=1.5, aspect_jitter=1.3, on_object=1, gain_jitter=0)
     errors = []
     for seed in range(200):
         view = window(block(), (side, side), recipe, np.random.default_rng(seed))
@@ -40,7 +41,7 @@ def test_flips_give_the_symmetries_that_they_name(flips, count):
 
 
 def test_a_window_never_keeps_a_box_that_it_does_not_show():
-    recipe = Recipe(size=200, on_object=0, scale_jitter=1, gain_jitter=0)
+    recipe = Recipe(size=200, on_object=0, on_clutter=0, scale_jitter=1, gain_jitter=0)
     views = [window(block(), (48, 48), recipe, np.random.default_rng(seed)) for seed in range(300)]
     assert 0 < sum(len(view.boxes) for view in views) < 300
     for view in views:
@@ -68,3 +69,48 @@ def test_mixup_blends_evenly_and_keeps_both_sets_of_objects():
     mixed = mixup(block(), block(0, 0, 10, 10, label=1))
     assert mixed.labels.tolist() == [0, 1]
     assert mixed.pixels[5, 5, 0] == mixed.pixels[25, 80, 0] == 128
+
+
+def test_gamma_keeps_black_and_white_and_moves_grey_within_its_bounds():
+    picture = Picture(np.repeat(np.uint8([0, 64, 255, 0]), 768).reshape(32, 32, 3), np.empty((0, 4)), np.empty(0, int))
+    recipe = Recipe(size=32, scale_jitter=1, gain_jitter=0, gamma_jitter=2)
+    seen = np.array(
+        [window(picture, (32, 32), recipe, np.random.default_rng(n)).pixels[:24:8, 0, 0] for n in range(200)]
+    )
+    assert (seen[:, 0].max(), seen[:, 2].min()) == (0, 255)
+    assert (int(seen[:, 1].min()), int(seen[:, 1].max())) == pytest.approx((16, 128), abs=3)
+
+
+def test_a_window_with_no_object_to_show_seeks_the_clutter():
+    picture = Picture(block(150, 90, 190, 115).pixels, np.empty((0, 4)), np.empty(0, int))
+
+    def share(on_clutter):
+        recipe = Recipe(size=200, on_clutter=on_clutter, scale_jitter=1, flips="all")
+        return np.mean([window(picture, (32, 32), recipe, np.random.default_rng(n)).pixels.any() for n in range(200)])
+
+    assert share(0) < 0.2
+    assert share(0.5) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_collage_shows_small_and_large_objects_whole(seed):
+    rng = np.random.default_rng(seed)
+    small, large = block(90, 50, 102, 58), block(30, 20, 170, 100, label=1)
+    recipe = Recipe(size=200, on_object=1, scale_jitter=1, gain_jitter=0)
+    collage = Collage(lambda: large if rng.random() < 0.2 else small, 32, recipe, rng)
+    images = [collage.image(small, 256) for _ in range(6)]
+    for image in images:
+        painted, white = np.zeros((256, 256), bool), image.pixels[..., 0] > 128
+        for left, top, right, bottom in image.boxes.round().astype(int):
+            painted[top:bottom, left:right] = True
+        assert (painted & white).sum() / (painted | white).sum() > 0.93
+    sizes = np.concatenate([image.boxes[:, 2:] - image.boxes[:, :2] for image in images]).round().tolist()
+    assert sizes.count([12, 8]) > 6 * 8
+    assert sizes.count([140, 80]) >= 5
+
+
+def test_a_collage_leaves_no_gap():
+    rng, plain = np.random.default_rng(0), np.full((600, 600, 3), 7, np.uint8)
+    picture = Picture(plain, np.array([[280.0, 290, 340, 310]]), np.array([0]))
+    collage = Collage(lambda: picture, 32, Recipe(size=600, on_object=1, on_clutter=0, gain_jitter=0), rng)
+    assert all((collage.image(picture, side).pixels == 7).all() for side in range(32, 256, 8))

@@ -50,9 +50,9 @@ def recipe_of(steps, **changes):
 
 @pytest.mark.parametrize(("optimizer", "lr"), [("adamw", 0.03), ("sgd", 0.03), ("muon", 0.03)])
 def test_each_optimizer_finds_the_bottom_of_a_bowl(samples, optimizer, lr):
-    trainer = Trainer(Bowl(), samples, samples, recipe_of(120, optimizer=optimizer, lr=lr), 0, CPU)
+    trainer = Trainer(Bowl(), samples, samples, recipe_of(180, optimizer=optimizer, lr=lr), 0, CPU)
     trainer.train()
-    assert [point.images for point in trainer.curve] == [160, 320, 480]
+    assert [point.images for point in trainer.curve] == [240, 480, 720]
     assert trainer.curve[-1].val < 0.01 < trainer.curve[0].train
 
 
@@ -60,7 +60,7 @@ def test_the_validation_loss_does_not_touch_the_weights(samples):
     states = []
     for val in (samples, ()):
         detector = Bowl()
-        Trainer(detector, samples, val, recipe_of(50), 0, CPU).train()
+        Trainer(detector, samples, val, recipe_of(70), 0, CPU).train()
         states.append(detector.state_dict())
     torch.testing.assert_close(*states, rtol=0, atol=0)
 
@@ -110,7 +110,7 @@ def test_a_batch_depends_on_the_seed_and_the_step_alone(samples):
     def pixels(pictures):
         return [picture.pixels.tobytes() for picture in pictures]
 
-    recipe = recipe_of(20, mosaic=0.5, mixup=0.5)
+    recipe = recipe_of(20, crop=96, tile=32, mosaic=0.5, mixup=0.5)
     in_order = [pixels(step) for step in Sampler(samples, recipe, 0, 32, 32).draw_ahead(range(20))]
     assert pixels(Sampler(samples, recipe, 0, 32, 32).draw(13)) == in_order[13] != in_order[12]
     assert pixels(Sampler(samples, recipe, 1, 32, 32).draw(13)) != in_order[13]
@@ -127,6 +127,9 @@ def test_the_crop_grows_with_the_objects_and_a_budget_in_epochs_becomes_images(s
     crops = [resolve(Recipe(size=size), samples).crop for size in (64, 160, 1024)]
     assert crops[:2] == [64, 160]
     assert 1024 / 3 < crops[2] < 1024
+    median = np.median([box[2:].max() for sample in samples for box in sample.boxes]) * 1024 / 128
+    assert [resolve(Recipe(size=size), samples).tile for size in (64, 1024)] == [48, pytest.approx(1.7 * median, abs=4)]
+    assert resolve(Recipe(tile=None), samples).tile is None
     assert resolve(Recipe(epochs=2.5, batch=4), samples).images == 32  # 30, in whole batches
 
 

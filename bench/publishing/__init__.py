@@ -1,0 +1,1 @@
+"""The project's own results, as packed output folders under `records/`."""

@@ -1,0 +1,29 @@
+"""`shipbench.published`."""
+
+import shutil
+from pathlib import Path
+
+from shipbench.datasets.errors import InputError
+from shipbench.publishing.reference import folders
+from shipbench.records.folder import OutputFolder
+from shipbench.reporting.ledger import writable
+from shipbench.reporting.report import report
+
+
+def published(out: str | Path = "results/published") -> list[Path]:
+    """Rebuild the project's own tables, figures and reports from its records, and return the reports' paths.
+
+    It needs no training, no dataset and no torch.
+    """
+    copies = {folder: OutputFolder(Path(out).expanduser() / folder.root.name) for folder in folders()}
+    for copy in copies.values():
+        if any(copy.root.glob("*")) and not (copy.manifest_file.exists() and copy.manifest().packed):
+            raise InputError(f"{copy.root} holds other files, which would be replaced. Give another --out.")
+    for folder, copy in copies.items():
+        with writable(copy.root):
+            # One file at a time, since a copy of the tree would take on an installation's read-only modes.
+            for file in sorted(folder.root.rglob("*.*"), key=lambda file: file != folder.manifest_file):
+                target = copy.root / file.relative_to(folder.root)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target)
+    return [report(copy.root) for copy in copies.values()]
