@@ -2,6 +2,6 @@
 data: ssdd
 recipe: {flips: all, size: 384, mosaic: 1}
 rows:
-  - {name: ultralytics-15, model: yolov8-n, recipe: {images: 1000}}
+  - {name: ultralytics-15, model: yolov8-n, recipe: {images: 800}}
   - {name: ultralytics-40, model: yolov8-n, recipe: {images: 2500}}
   - {name: mmdet-15, model: yolox-tiny, recipe: {images: 1500}}

@@ -9,7 +9,7 @@ profiles:
   cpu:
     seeds: 0
     models:
-      yolov8-n: {recipe: {images: 140000, scale_jitter: 1.6, aspect_jitter: 1.4, gain_jitter: 0.3, gamma_jitter: 1.4}}
+      yolov8-n: {recipe: {images: 120000, scale_jitter: 1.6, aspect_jitter: 1.4, gain_jitter: 0.3, gamma_jitter: 1.4}}
 
 rows:
   - afmsffnet
