@@ -18,7 +18,7 @@ recipe:
   flips: all
   gain_jitter: 0.2
   mosaic: 0.75
-  tile: 48
+  tile: null
   mixup: 0
   mosaic_until: 1
   optimizer: muon

@@ -3,6 +3,8 @@
 import shutil
 import time
 from dataclasses import replace
+from itertools import pairwise
+from statistics import median
 
 from filelock import FileLock
 
@@ -20,7 +22,7 @@ from shipbench.running.messages import Progress, RunFailed, Tell
 from shipbench.running.sources import sources
 from shipbench.training.loop import Trainer
 
-ESTIMATE_STEPS = 5
+ESTIMATE_STEPS = 12
 ESTIMATE_SECONDS = 2.0
 
 
@@ -67,14 +69,16 @@ def estimate(_: Tell, job: Job, device_name: str) -> float:
     seconds = time.perf_counter() - began
     if job.trains and not (job.trained and OutputFolder(job.root).has_run(job.trained.key)):
         trainer = Trainer(detector.train(), job.train, (), job.recipe, job.record.seed, device)
-        ends = []
-        for batch in trainer.sampler.batches(range(ESTIMATE_STEPS + 1), device):
+        # Pictures are decoded at their first use, and the first steps set up kernels and the optimiser.
+        list(trainer.sampler.batches(range(ESTIMATE_STEPS), device))
+        ends = [time.perf_counter()]
+        for batch in trainer.sampler.batches(range(ESTIMATE_STEPS), device):
             trainer.step(batch)
-            ends.append(time.perf_counter())  # the first step sets up kernels and the optimiser
-            if ends[-1] - ends[0] > ESTIMATE_SECONDS:
+            ends.append(time.perf_counter())
+            if len(ends) > 3 and ends[-1] - ends[1] > ESTIMATE_SECONDS:
                 break
         steps = job.recipe.steps + (job.first.recipe.steps if job.first else 0)
-        seconds += (ends[-1] - ends[0]) / (len(ends) - 1) * steps
+        seconds += median(late - early for early, late in pairwise(ends[1:])) * steps
     predictor = Predictor(detector, job.recipe.size, limits_of(job.record), device)
     sample, passes = spread(job.test, 1) * 2, 2 if job.trained else 1
     predictor.detect(sample)

@@ -22,7 +22,7 @@ rows:
   - {name: grid, factory: "grid:Grid", recipe: {images: 1200, lr: 1e-2}}
   - {name: mmdet, model: yolox-tiny}
   - {name: ultralytics, ultralytics: yolo11n}
-  - {name: darknet, model: yolov4-tiny, recipe: {images: 1000}}
+  - {name: darknet, model: yolov4-tiny, recipe: {images: 1600, lr: 3e-3}}
   - {name: effdet, model: efficientdet-d0, recipe: {images: 640}}
 """
 

@@ -1,0 +1,84 @@
+"""The published records, and the manual against them."""
+
+import json
+import lzma
+import re
+import runpy
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+import shipbench
+from shipbench.datasets.coco import write_truth
+from shipbench.datasets.opening import open_dataset
+from shipbench.publishing.reference import RECORDS, folders
+from shipbench.studies.loading import load_study
+from shipbench.studies.profiles import Settings
+
+ROOT = Path(__file__).parents[2]
+MANUAL = runpy.run_path(str(ROOT / "docs/tables.py"))
+STUDIES = {folder.root.name: (folder, manifest) for folder, manifest in folders().items()}
+
+
+@pytest.fixture(scope="module")
+def rebuilt(tmp_path_factory):
+    return shipbench.published(tmp_path_factory.mktemp("published"))[0].parents[1]
+
+
+@pytest.mark.parametrize("page", MANUAL["PAGES"], ids=lambda page: page.name)
+def test_the_manuals_tables_are_those_of_the_records(page, rebuilt):
+    text = page.read_text(encoding="utf-8")
+    assert "<!-- table:" in text
+    assert text == MANUAL["filled"](text, rebuilt), "Run `nox -s published`."
+
+
+@pytest.mark.parametrize("page", MANUAL["PAGES"][:2], ids=lambda page: page.name)
+def test_each_figure_in_the_findings_stands_in_a_rebuilt_table(page, rebuilt):
+    def figures(text):
+        return set(re.findall(r"\d+\.\d+", text))
+
+    tables = "".join(table.read_text(encoding="utf-8") for table in rebuilt.glob("*/tables/*.md"))
+    passages = re.findall(r"<!-- findings -->(.*?)<!-- end -->", page.read_text(encoding="utf-8"), re.DOTALL)
+    assert figures("".join(passages))
+    assert figures("".join(passages)) - figures(tables) == set()
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_published_study_is_whole_and_has_todays_rows_claims_and_recipes(name):
+    folder, manifest = STUDIES[name]
+    study = load_study(manifest.study.name)
+    assert (manifest.study.rows, manifest.study.claims) == (study.rows, study.claims)
+    settings = Settings.of(study, manifest.profile)
+    wanted = {(row.name, seed): settings.recipe(row) for row in study.rows for seed in settings.seeds(row)}
+    assert {(entry.row, entry.seed) for entry in manifest.entries if entry.status == "done"} == set(wanted)
+    for entry in manifest.entries:
+        asked = wanted[entry.row, entry.seed].model_dump(exclude={"anchors"})
+        used = folder.record(entry.key).recipe.model_dump()
+        assert {key: value for key, value in asked.items() if value not in ("auto", used[key])} == {}
+
+
+def test_the_records_are_small_and_hold_no_weights_images_or_labels():
+    files = [file for file in RECORDS.rglob("*") if file.is_file()]
+    assert sum(file.stat().st_size for file in files) < 15e6
+    others = {file.name for file in files if file.parent.name != "timings"}
+    assert others == {"study.json", "run.json", "errors.json", "matches.npz", "predictions.json.xz"}
+
+
+@pytest.mark.parametrize(
+    ("name", "data"), [("table3", "ssdd"), ("table3-old-labels", "ssdd-old-labels"), ("ship-fire", "land-fire")]
+)
+def test_pycocotools_gives_the_published_scores_from_the_published_predictions(name, data, rebuilt, real_data, tmp_path):
+    dataset, tested = open_dataset(data), STUDIES[name][1].data.groups
+    write_truth([one for one in dataset.samples if one.name in tested], dataset.classes, tmp_path / "truth.json")
+    truth = COCO(tmp_path / "truth.json")
+    for run in pd.read_csv(rebuilt / name / "results.csv").query("seed == 0").to_dict("records"):
+        file = next(RECORDS.glob(f"*/runs/{run['key']}/predictions.json.xz"))
+        oracle = COCOeval(truth, truth.loadRes(json.loads(lzma.decompress(file.read_bytes()))), "bbox")
+        oracle.evaluate()
+        oracle.accumulate()
+        oracle.summarize()
+        # Tied scores within an image may fall in another order than the canonical one.
+        assert (run["AP"], run["AP50"]) == pytest.approx(tuple(oracle.stats[:2]), abs=2e-3), run["model"]
