@@ -4,28 +4,28 @@ order:
    yolov8-s, efficientdet-d0, fcos, yolov3, ssd, yolov4, detr, yolov5-x, yolox-x, faster-rcnn, centernet]
 
 profiles:
-  # The heavy rows get short schedules of small crops, and most of them AdamW, whose own arithmetic costs less.
+  # The heavy rows get short schedules, and most of them AdamW, whose own arithmetic costs less.
   quick:
     start: scratch
-    recipe: {images: 800}
+    recipe: {images: 3200}
     models:
-      fcos: {recipe: {images: 400, batch: 4, crop: 160, optimizer: adamw, lr: 5.0e-4}}
-      yolov3: {recipe: {images: 400, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
-      ssd: {recipe: {images: 240, batch: 4, crop: 160, optimizer: adamw, lr: 2.0e-4}}
-      yolov4: {recipe: {images: 240, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
-      detr: {recipe: {images: 240, batch: 4, crop: 160, lr: 5.0e-4}}
-      yolov5-x: {recipe: {images: 200, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
-      yolox-x: {recipe: {images: 160, batch: 4, crop: 160, optimizer: adamw, lr: 1.0e-3}}
+      fcos: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 5.0e-4}}
+      yolov3: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      ssd: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 2.0e-4}}
+      yolov4: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      detr: {recipe: {images: 240, batch: 4, lr: 5.0e-4}}
+      yolov5-x: {recipe: {images: 200, batch: 4, optimizer: adamw, lr: 1.0e-3}}
+      yolox-x: {recipe: {images: 160, batch: 4, optimizer: adamw, lr: 1.0e-3}}
       faster-rcnn:
-        recipe: {images: 80, crop: 160, optimizer: adamw, lr: 5.0e-4}
+        recipe: {images: 80, batch: 2, optimizer: adamw, lr: 5.0e-4}
         options: {sampled_proposals: 16, test_proposals: 16}
-      centernet: {recipe: {images: 48, batch: 4, crop: 160, optimizer: adamw, lr: 5.0e-4}}
+      centernet: {recipe: {images: 48, batch: 4, optimizer: adamw, lr: 5.0e-4}}
 
   # A heavy row gets what 2 cores train in about 20 minutes, and one seed: it takes no part in verdicts.
   cpu:
     start: [imagenet, scratch]
     seeds: [0, 1]
-    recipe: {images: 12800, batch: 8, size: 512}
+    recipe: {images: 12800, size: 512, crop: 320}
     models:
       efficientdet-d0: {seeds: 0, recipe: {lr: 3.0e-3}}  # its ImageNet start bars verdicts against the other light rows
       fcos: {seeds: 0, recipe: {images: 4000, batch: 4, lr: 1.5e-3}}

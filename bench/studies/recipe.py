@@ -14,9 +14,9 @@ Side = Annotated[int, Field(ge=32, le=4096)]
 class Recipe(Strict):
     """The defaults train from scratch on crops. `docs/studies.md` explains each key."""
 
-    images: PositiveInt = 800  # the budget: training images seen
+    images: PositiveInt = 3200  # the budget: training images seen
     epochs: PositiveFloat | None = None  # if given, the budget is this many passes over the training set instead
-    batch: Annotated[int, Field(ge=2, le=1024)] = 2
+    batch: Annotated[int, Field(ge=2, le=1024)] = 8
 
     size: Side = 320  # every image is scaled so that its longer side is this
     crop: Side | Literal["auto"] | None = "auto"  # the side of a training crop; None trains on whole images

@@ -8,7 +8,7 @@ import numpy as np
 from shipbench.datasets.dataset import Floats, Sample
 from shipbench.studies.recipe import Recipe
 
-MIN_CROP = 320  # on smaller ones, the coarsest level learns from little but its padding
+MIN_CROP = 160
 MIN_TILE = 48
 TILE_OVER_MEDIAN = 1.7
 

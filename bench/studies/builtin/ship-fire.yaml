@@ -7,8 +7,8 @@ voc_ap: all-point
 anchor_report: true
 # Fires fill much of a picture, so they train on whole images, and small ones will do.
 profiles:
-  quick: {recipe: {size: 160, images: 3200, batch: 8}, models: {ssd: {recipe: {images: 240, batch: 4}}}}
-  cpu: {recipe: {size: 224, images: 24000, batch: 16}, models: {ssd: {recipe: {images: 4800, batch: 8}}}}
+  quick: {recipe: {size: 160}}
+  cpu: {recipe: {size: 224, crop: auto, images: 24000, batch: 16}, models: {ssd: {recipe: {images: 4800, batch: 8}}}}
 
 rows:
   - yolov3-tiny

@@ -8,7 +8,7 @@ recipe: {flips: all}
 # The chips' own size.
 profiles:
   quick: {recipe: {size: 256}}
-  cpu: {recipe: {size: 256}}
+  cpu: {recipe: {size: 256, crop: 256}}
 
 rows:
   - yolov3
