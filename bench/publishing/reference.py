@@ -12,7 +12,7 @@ from shipbench.records.folder import OutputFolder
 from shipbench.records.manifest import Entry, Manifest
 from shipbench.records.run import MATCHES
 from shipbench.studies.catalog import spec_of
-from shipbench.studies.study import Row
+from shipbench.studies.study import Profile, Row
 
 RECORDS = Path(__file__).with_name("records")
 METRICS: tuple[Metric, ...] = ("AP", "AP50")
@@ -36,7 +36,8 @@ def folders() -> dict[OutputFolder, Manifest]:
 def reference(manifest: Manifest, row: Row) -> Reference | None:
     """The same catalogue model on the same split and labels, unless the row is itself the published one.
 
-    The published row of the same study and name comes first, and else that of the first study with the model.
+    The published row of the same study and name comes first, and else that of the first study with the model. One
+    that its study gives a recipe of its own stands for no other study's row.
     """
     ours = manifest.data
     for folder, published in sorted(folders().items(), key=lambda pair: pair[1].study.name != manifest.study.name):
@@ -44,7 +45,8 @@ def reference(manifest: Manifest, row: Row) -> Reference | None:
             continue
         for other in sorted(published.study.rows, key=lambda other: other.name != row.name):
             entries = tuple(entry for entry in published.entries if entry.row == other.name)
-            if entries and _same_model(row, other):
+            fits = published.study.name == manifest.study.name or not _has_own_recipe(published, other)
+            if entries and fits and _same_model(row, other):
                 own = manifest.packed and {entry.key for entry in entries} & {entry.key for entry in manifest.entries}
                 return None if own else Reference(published.profile, entries[0].short, _scores(folder, entries))
     return None
@@ -52,6 +54,11 @@ def reference(manifest: Manifest, row: Row) -> Reference | None:
 
 def _same_model(row: Row, other: Row) -> bool:
     return row.model is not None and row.model == other.model and spec_of(row).options == spec_of(other).options
+
+
+def _has_own_recipe(manifest: Manifest, row: Row) -> bool:
+    changes = manifest.study.profiles.get(manifest.profile, Profile()).models.get(str(row.model))
+    return bool(row.recipe or (changes and changes.recipe))
 
 
 @cache

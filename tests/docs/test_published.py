@@ -35,7 +35,7 @@ def test_the_manuals_tables_are_those_of_the_records(page, rebuilt):
     assert text == MANUAL["filled"](text, rebuilt), "Run `nox -s published`."
 
 
-@pytest.mark.parametrize("page", MANUAL["PAGES"][:2], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", MANUAL["PAGES"], ids=lambda page: page.name)
 def test_each_figure_in_the_findings_stands_in_a_rebuilt_table(page, rebuilt):
     def figures(text):
         return set(re.findall(r"\d+\.\d+", text))
@@ -67,11 +67,10 @@ def test_the_records_are_small_and_hold_no_weights_images_or_labels():
     assert others == {"study.json", "run.json", "errors.json", "matches.npz", "predictions.json.xz"}
 
 
-@pytest.mark.parametrize(
-    ("name", "data"), [("table3", "ssdd"), ("table3-old-labels", "ssdd-old-labels"), ("ship-fire", "land-fire")]
-)
-def test_pycocotools_gives_the_published_scores_from_the_published_predictions(name, data, rebuilt, real_data, tmp_path):
-    dataset, tested = open_dataset(data), STUDIES[name][1].data.groups
+@pytest.mark.parametrize("name", STUDIES)
+def test_pycocotools_gives_the_published_scores_from_the_published_predictions(name, rebuilt, real_data, tmp_path):
+    data = STUDIES[name][1].data
+    dataset, tested = open_dataset("ssdd-old-labels" if data.label_set == "old" else data.name), data.groups
     write_truth([one for one in dataset.samples if one.name in tested], dataset.classes, tmp_path / "truth.json")
     truth = COCO(tmp_path / "truth.json")
     for run in pd.read_csv(rebuilt / name / "results.csv").query("seed == 0").to_dict("records"):

@@ -1,6 +1,5 @@
 """How every contender is timed, inside its own process."""
 
-import os
 import time
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from shipbench.datasets.images import read_image
 from shipbench.inference.scaling import PADDING
 
-DEVICE = os.environ.get("PERF_DEVICE", "cpu")
-WARM_UP_STEPS = 3 if DEVICE == "cpu" else 30
+WARM_UP_STEPS = 3
 
 
 class Enough(BaseException):

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from clocks import DEVICE, Rate, Timed
+from clocks import Rate, Timed
 from torch.utils.flop_counter import FlopCounterMode
 
 from shipbench.baselines.detector import Limits
 from shipbench.baselines.weights.loading import load_exact
 from shipbench.datasets.dataset import corners
 from shipbench.inference.building import build, place
-from shipbench.inference.devices import REDUCED, hardware, pick_device, precisions
+from shipbench.inference.devices import REDUCED, hardware, precisions
 from shipbench.inference.predictor import Predictor
 from shipbench.records.run import Model
 from shipbench.studies.catalog import CATALOG
@@ -21,19 +21,17 @@ from shipbench.training.loop import Trainer
 from shipbench.training.resolving import resolve
 
 CPU = torch.device("cpu")
-TRAINS_ON = pick_device(DEVICE)
 MATRIX_SIDES = (512, 1024, 2048)
 
 
 def machine():
-    offered = list(precisions(TRAINS_ON)[: 2 if DEVICE == "cpu" else 1])
-    return {**hardware(TRAINS_ON).model_dump(), "precisions": offered, "torch": str(torch.__version__)}
+    return {**hardware(CPU).model_dump(), "precisions": list(precisions(CPU)), "torch": str(torch.__version__)}
 
 
 def _trainer(name, samples, classes, changes):
     recipe = resolve(Recipe(images=10**6, **changes), samples)
     model = Model(factory=CATALOG[name].factory, options=dict(CATALOG[name].options), classes=classes)
-    return Trainer(place(build(model, recipe.size), TRAINS_ON, recipe.precision), samples, (), recipe, 0, TRAINS_ON)
+    return Trainer(place(build(model, recipe.size), CPU, recipe.precision), samples, (), recipe, 0, CPU)
 
 
 def images_a_second(name, samples, classes, changes, seconds):

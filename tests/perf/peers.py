@@ -27,13 +27,10 @@ def parse():
     parser.add_argument("--size", type=int, default=320, help="the input side of the inference part")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     parser.add_argument("--threads", type=int, default=cores, help="for every contender; by default all cores")
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="of the throughput part")
     parser.add_argument("--smoke", action="store_true", help="a few images and steps, to check that the parts run")
     options = parser.parse_args()
     if unknown := [part for part in options.parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}. Choose from: {', '.join(PARTS)}.")
-    if options.device == "cuda" and options.parts != ["throughput"]:
-        parser.error("only the part throughput runs on a GPU.")
     return options
 
 
@@ -52,7 +49,6 @@ def table(kept, now):
 def main():
     options = parse()
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(options.threads)))
-    os.environ["PERF_DEVICE"] = options.device
     from arena import SIZE, Arena  # numpy reads those when it is imported
 
     out = (options.out / "smoke" if options.smoke else options.out).resolve()

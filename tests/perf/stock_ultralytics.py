@@ -12,7 +12,7 @@ os.environ.update(YOLO_OFFLINE="1", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=st
 sys.modules["openvino_telemetry"] = None
 
 import matplotlib  # noqa: E402
-from clocks import DEVICE, Rate, Timed  # noqa: E402
+from clocks import Rate, Timed  # noqa: E402
 from safetensors.torch import load_file  # noqa: E402
 from ultralytics import YOLO, settings  # noqa: E402
 from ultralytics.nn.tasks import DetectionModel  # noqa: E402
@@ -26,7 +26,7 @@ for font in ("Arial.ttf", "Arial.Unicode.ttf"):  # or the trainer fetches one, e
 
 def _train(model, staged, size, **changes):
     places = {"data": staged / "data.yaml", "project": Path("ultralytics-runs").resolve(), "exist_ok": True}
-    model.train(**places, imgsz=size, device=DEVICE, pretrained=False, plots=False, **changes)
+    model.train(**places, imgsz=size, device="cpu", pretrained=False, plots=False, **changes)
 
 
 def train(staged, classes, size, epochs, parts):

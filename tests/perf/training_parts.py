@@ -5,7 +5,6 @@ from pathlib import Path
 
 import yaml
 from arena import SIZE, Contender, Line, as_detections, goal
-from clocks import DEVICE
 
 import shipbench
 from shipbench.datasets.predictions import read_predictions
@@ -20,15 +19,8 @@ RACES = {
     "mmdet-15": ("stock_mmdet", 15, "MMDetection YOLOX-tiny, 15 epochs"),
 }
 # Whole images with Mosaic, scaling, colour jitter and mirroring, in each stock trainer's batch and kind of optimiser.
-AUGMENTED = {
-    "size": SIZE,
-    "crop": None,
-    "on_object": 0,
-    "mosaic": 1,
-    "tile": None,
-    "scale_jitter": 1.5,
-    "gain_jitter": 0.4,
-}
+AUGMENTED = {"size": SIZE, "crop": None, "on_object": 0, "mosaic": 1, "scale_jitter": 1.5, "gain_jitter": 0.4}
+AUGMENTED |= {"tile": None}
 AS_STOCK = {
     "yolov8-n": ("stock_ultralytics", "Ultralytics YOLOv8n", AUGMENTED | {"batch": 16, "optimizer": "adamw"}),
     "yolox-tiny": ("stock_mmdet", "MMDetection YOLOX-tiny", AUGMENTED | {"batch": 8, "optimizer": "sgd"}),
@@ -102,7 +94,7 @@ def accuracy(arena):
 
 
 def throughput(arena):
-    classes, seconds = arena.split.dataset.classes, 0 if arena.smoke else 20 if DEVICE == "cpu" else 6
+    classes, seconds = arena.split.dataset.classes, 0 if arena.smoke else 20
     for model, (module, title, changes) in AS_STOCK.items():
         theirs = arena.once(module, "images_a_second", arena.staged, classes, SIZE, seconds)
         for precision in arena.machine["precisions"]:

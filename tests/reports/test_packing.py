@@ -80,7 +80,9 @@ def test_a_damaged_match_table_is_named(output, tmp_path):
 @pytest.fixture
 def publish(build_in, tmp_path, monkeypatch):
     """The published results become those of ROWS, with two seeds."""
-    shipbench.pack(build_in(tmp_path / "ours", ROWS, seeds=(0, 1), profile="cpu"), tmp_path / "records/trial")
+    study = {"profiles": {"cpu": {"models": {"yolox-tiny": {"recipe": {"images": 9000}}}}}}
+    ours = build_in(tmp_path / "ours", ROWS, seeds=(0, 1), profile="cpu", study=study)
+    shipbench.pack(ours, tmp_path / "records/trial")
     shutil.rmtree(tmp_path / "ours")
     monkeypatch.setattr(reference, "RECORDS", tmp_path / "records")
     reference.folders.cache_clear()
@@ -107,6 +109,11 @@ def test_a_users_table_shows_the_published_figures_of_the_same_models(publish, o
 )
 def test_other_data_or_options_get_no_published_figure(publish, output, other):
     assert "published_AP" not in write_tables(output({"afmsffnet": 10}, **other)).sheets["results"].values
+
+
+def test_a_row_with_a_recipe_of_its_own_is_no_reference_for_another_study(publish, output):
+    values = write_tables(output(ROWS, study={"name": "mine"})).sheets["results"].values
+    assert values["published_AP"].isna().tolist() == [True, False]
 
 
 def test_published_results_are_rebuilt_but_never_over_a_users_files(publish, tmp_path):

@@ -26,5 +26,6 @@ def test_runs_train_side_by_side_and_are_timed_alone(project, local, monkeypatch
     assert "not finite" in failures[c]
     first_timed = [stage for _, stage in stages].index("timing")
     assert [turn for turn, _ in groupby(stages[first_timed:])] == [(a, "timing"), (b, "timing")]
+    assert study.out.record(a.key).train_seconds is None  # it shared its device
     assert study.out.timing(a.key).fps > 0
     assert study.out.timing(b.key).fps > 0
