@@ -2,7 +2,7 @@ name: tuned
 title: The best accuracy for its speed
 data: ssdd
 fallback: simulated
-note: The tuned row has a longer schedule and stronger augmentation, so this compares recipes as well as models, and gives no verdict on a paper.
+note: With the cpu profile the tuned row has a longer schedule and stronger augmentation, so this gives no verdict on a paper.
 recipe: {flips: all}
 # A long schedule overfits SSDD's few images without the stronger jitter.
 profiles:
