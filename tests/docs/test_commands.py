@@ -65,7 +65,7 @@ def project(tmp_path, monkeypatch):
     def briefly(study, *, run=shipbench.run, **options):
         rows = [row.name for row in load_study(study).rows]
         models = options.get("models") if study != "table3" else ROWS
-        brief = {"models": models or rows[:1], "seeds": [0], "steps": 1, "profile": "quick", "share": "results"}
+        brief = {"models": models or rows[:1], "seeds": [0], "steps": 1, "share": "results"}
         return run(study, **options | brief | ({"data": "ssdd"} if options.get("data") == "simulated" else {}))
 
     monkeypatch.setattr(shipbench, "run", briefly, raising=False)
