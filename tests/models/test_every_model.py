@@ -28,21 +28,11 @@ OVERFIT_SIZES = {"yolov8-n": 128, "yolov8-s": 128}
 OPTIONS = {"faster-rcnn": {"sampled_proposals": 16, "test_proposals": 100}}
 # Steps, optimiser and learning rate to overfit with. Between them, the light models cover every adapter.
 LIGHT = dict.fromkeys(
-    (
-        "afmsffnet",
-        "efficientdet-d0",
-        "i-yolov4-tiny",
-        "i-yolov4-tiny-se",
-        "yolov3-tiny",
-        "yolov4-tiny",
-        "yolov6-n",
-        "yolov7-tiny",
-        "yolov8-n",
-        "yolov8-s",
-        "yolox-tiny",
-    ),
+    ("afmsffnet", "efficientdet-d0", "yolov6-n", "yolov7-tiny", "yolov8-n", "yolov8-s", "yolox-tiny"),
     (160, "muon", 6e-3),
 )
+# One anchor learns each object, so these take longer.
+LIGHT |= dict.fromkeys(("i-yolov4-tiny", "i-yolov4-tiny-se", "yolov3-tiny", "yolov4-tiny"), (260, "muon", 6e-3))
 HEAVY = {
     "centernet": (60, "adamw", 5e-4),
     "detr": (160, "muon", 4e-4),
@@ -90,7 +80,8 @@ def test_the_lists_above_hold_the_whole_catalogue():
 
 @pytest.mark.parametrize("name", CATALOG)
 def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp_path):
-    detector, model = trained(name, samples, 1, "adamw", 1e-4)
+    # CenterNet's boxes start with no size, and one under 0.01 px is no detection.
+    detector, model = trained(name, samples, 1, "adamw", 2e-3 if name == "centernet" else 1e-4)
     save_weights(detector, model, tmp_path / "weights.safetensors")
     loaded = build(model, SIZE, seed=1)
     load_exact(loaded, tmp_path / "weights.safetensors")
