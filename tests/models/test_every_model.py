@@ -80,8 +80,9 @@ def test_the_lists_above_hold_the_whole_catalogue():
 
 @pytest.mark.parametrize("name", CATALOG)
 def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp_path):
-    # CenterNet's boxes start with no size, and one under 0.01 px is no detection.
-    detector, model = trained(name, samples, 1, "adamw", 2e-3 if name == "centernet" else 1e-4)
+    detector, model = trained(name, samples, 1, "adamw", 1e-4)
+    if name == "centernet":  # its boxes start with no size, and one under 0.01 px is no detection
+        detector.head.wh_head[-1].bias.data.fill_(4)
     save_weights(detector, model, tmp_path / "weights.safetensors")
     loaded = build(model, SIZE, seed=1)
     load_exact(loaded, tmp_path / "weights.safetensors")
