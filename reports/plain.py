@@ -20,7 +20,7 @@ def _markdown_cell(cell: Cell) -> str:
     return f"{emphasis}{escape(cell.text)}{emphasis} {detail}".strip()
 
 
-def pipes(sheet: Sheet) -> str:
+def _pipes(sheet: Sheet) -> str:
     """A pipe table, padded so that it also reads as plain text.
 
     Markdown has no spanning headings: one over all the figures goes above the table, and others are repeated.
@@ -46,7 +46,7 @@ def markdown(sheet: Sheet) -> str:
     blocks = [
         f"## {escape(sheet.title)}",
         f"**{escape(sheet.warning)}**" if sheet.warning else "",
-        *(pipes(replace(sheet, columns=[first, *part])) for part in parts),
+        *(_pipes(replace(sheet, columns=[first, *part])) for part in parts),
         "\n".join(f"- {escape(note)}" for note in notes(sheet, "Bold", "Italic")),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

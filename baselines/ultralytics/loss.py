@@ -1,6 +1,6 @@
 """The library's detection loss, from its own assigner and terms, with gradients only for the cells that learn a box.
 
-Its `v8DetectionLoss` decodes every cell's box with gradients, which on a CPU is a sixth of a training step.
+Its `v8DetectionLoss` decodes every cell's box with gradients, though nearly all of those are zero.
 """
 
 from typing import Any, NamedTuple
