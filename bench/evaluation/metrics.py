@@ -8,6 +8,7 @@ VocMethod = Literal["all-point", "11-point"]
 ALL_METRICS: tuple[Metric, ...] = get_args(Metric)
 METRICS: tuple[Metric, ...] = ALL_METRICS[:-1]  # VOC AP is reported only where it is asked for
 AP_METRICS: tuple[Metric, ...] = ALL_METRICS[:6]
+HEADLINE: tuple[Metric, ...] = ("AP", "AP50")  # what summaries and references quote
 
 
 def reported(voc: VocMethod | None) -> tuple[Metric, ...]:

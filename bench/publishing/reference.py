@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from shipbench.evaluation.metrics import Metric
+from shipbench.evaluation.metrics import HEADLINE
 from shipbench.evaluation.scores import score
 from shipbench.evaluation.table import Matches
 from shipbench.records.folder import OutputFolder
@@ -15,7 +15,6 @@ from shipbench.studies.catalog import spec_of
 from shipbench.studies.study import Profile, Row
 
 RECORDS = Path(__file__).with_name("records")
-METRICS: tuple[Metric, ...] = ("AP", "AP50")
 
 
 @dataclass(frozen=True)
@@ -64,4 +63,4 @@ def _has_own_recipe(manifest: Manifest, row: Row) -> bool:
 @cache
 def _scores(folder: OutputFolder, entries: tuple[Entry, ...]) -> dict[str, float]:
     seeds = [score(Matches.load(folder.run(entry.key) / MATCHES)) for entry in entries]
-    return {metric: fmean(seed[metric] or 0 for seed in seeds) for metric in METRICS}
+    return {metric: fmean(seed[metric] or 0 for seed in seeds) for metric in HEADLINE}

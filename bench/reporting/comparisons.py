@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from shipbench.evaluation.metrics import Metric
+from shipbench.evaluation.metrics import HEADLINE
 from shipbench.reporting.columns import column, unscaled
 from shipbench.reporting.results import Results, scored
 from shipbench.reporting.summary import one_machine
@@ -14,7 +14,6 @@ from shipbench.statistics.factorial import contrasts, effects
 from shipbench.statistics.intervals import Estimate
 from shipbench.studies.tables import Table
 
-HEADLINE: tuple[Metric, ...] = ("AP", "AP50")
 PRICES = ("params", "latency")
 
 

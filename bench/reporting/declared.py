@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from shipbench.publishing.reference import METRICS, reference
+from shipbench.evaluation.metrics import HEADLINE
+from shipbench.publishing.reference import reference
 from shipbench.reporting.analysis import Analysis
 from shipbench.reporting.columns import MODEL, column, from_paper, from_published, unscaled
-from shipbench.reporting.comparisons import HEADLINE, detectable, differences
+from shipbench.reporting.comparisons import detectable, differences
 from shipbench.reporting.conditions import sentence
 from shipbench.reporting.results import CONDITIONS, scored
 from shipbench.reporting.summary import MACHINE, leaders, one_machine
@@ -80,11 +81,11 @@ class _References(NamedTuple):
 
 def _references(analysis: Analysis, table: Table) -> _References:
     """shipbench's own results for these models, in those of the table's columns that it publishes."""
-    results, keys = analysis.results, [key for key in table.columns if key in METRICS]
+    results, keys = analysis.results, [key for key in table.columns if key in HEADLINE]
     by_name = {row.name: row for row in results.study.rows}
-    found = {row: reference(results.manifest, by_name[row]) for row in table.rows}
+    found = {row: reference(results.manifest, by_name[row]) for row in table.rows if keys}
     known = {row: published for row, published in found.items() if published}
-    if not keys or not known:
+    if not known:
         return _References({}, None)
     short = results.names([row for row, published in known.items() if published.short])
     note = (

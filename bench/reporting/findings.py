@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from shipbench.evaluation.metrics import HEADLINE
 from shipbench.reporting.analysis import Analysis
 from shipbench.reporting.columns import column
-from shipbench.reporting.comparisons import HEADLINE, detectable
+from shipbench.reporting.comparisons import detectable
 from shipbench.reporting.conditions import counted, leakage, mishaps, sentence
 from shipbench.reporting.summary import leaders
 from shipbench.reports.sheet import number

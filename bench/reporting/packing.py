@@ -1,10 +1,10 @@
 """`shipbench.pack`."""
 
 import lzma
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any, TypeVar
 
 from shipbench.datasets.audit import audit
 from shipbench.datasets.coco import read_truth
@@ -17,8 +17,14 @@ from shipbench.evaluation.outcomes import error_types
 from shipbench.records.atomic import replacing
 from shipbench.records.folder import OutputFolder, write
 from shipbench.records.guarding import refuse_inside
-from shipbench.records.run import ERRORS, MATCHES, PREDICTIONS, RECORD, Errors
+from shipbench.records.run import ERRORS, MATCHES, PREDICTIONS, RECORD, Errors, Stored
 from shipbench.reporting.ledger import writable
+
+# The keys of a manifest or a record whose values may be paths on the machine that ran the study.
+PATHS = {"data", "split", "policy", "transfer", "folder", "options", "start", "start_source"}
+PATHS |= {"mmdet", "ultralytics", "checkpoint", "predictions"}
+
+S = TypeVar("S", bound=Stored)
 
 
 def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None) -> Path:
@@ -51,12 +57,25 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
             write(Errors(counts=asdict(error_types(table))), run / ERRORS)
             table.without_boxes().save(run / MATCHES, compressed=True)
             (run / f"{PREDICTIONS}.xz").write_bytes(lzma.compress(predictions.read_bytes()))
-            shutil.copyfile(source.run(key) / RECORD, run / RECORD)
+            write(_without_folders(source.record(key)), run / RECORD)
             if timing := source.timing(key):
                 write(timing, packed.timing_file(key))
         changes = {"packed": True, "data": manifest.data.model_copy(update=facts)}
-        write(manifest.model_copy(update=changes), packed.manifest_file)
+        write(_without_folders(manifest.model_copy(update=changes)), packed.manifest_file)
     return Path(out).expanduser()
+
+
+def _without_folders(stored: S) -> S:
+    """Each path cut to its last name, since a pack is made to be shared."""
+
+    def cut(value: Any, is_path: bool) -> Any:
+        if isinstance(value, dict):
+            return {key: cut(inner, is_path or key in PATHS) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [cut(inner, is_path) for inner in value]
+        return Path(value).name if is_path and isinstance(value, str) and Path(value).is_absolute() else value
+
+    return stored.model_validate(cut(stored.model_dump(mode="json"), False))
 
 
 def _relabelled(images: Sequence[Sample], classes: tuple[str, ...], dataset: Dataset) -> tuple[Sample, ...]:

@@ -9,6 +9,7 @@ from PIL import Image
 import shipbench
 from shipbench import InputError
 from shipbench.publishing import reference
+from shipbench.records.folder import OutputFolder
 from shipbench.reporting.tables import write_tables
 
 ROWS = {"yolox-tiny": 40, "afmsffnet": 60}
@@ -29,6 +30,18 @@ def test_a_packed_study_has_the_same_tables_and_no_label_or_path(output, tmp_pat
     names = ["results.csv", *(f"tables/{path.name}" for path in (folder / "tables").iterdir())]
     assert len(names) > 9
     assert [name for name in names if (folder / name).read_bytes() != (packed / name).read_bytes()] == []
+
+
+def test_a_pack_names_a_users_files_without_their_folders(output, tmp_path):
+    home = tmp_path / "private home"
+    row = {"name": "a", "mmdet": str(home / "net.py"), "start": str(home / "first.pth")}
+    study = {"data": str(home / "ships"), "rows": [row], "note": "/as/typed"}
+    folder = output({"a": {"skill": 40, "options": {"config": str(home / "net.py")}}}, study=study)
+    packed = OutputFolder(shipbench.pack(folder, tmp_path / "packed"))
+    assert [file for file in packed.root.rglob("*.json") if "private home" in file.read_text()] == []
+    kept = packed.manifest().study
+    assert (kept.data, kept.rows[0].start, kept.note) == ("ships", "first.pth", "/as/typed")
+    assert packed.record("run0-0").model.options == {"config": "net.py"}
 
 
 @pytest.fixture
@@ -124,3 +137,11 @@ def test_published_results_are_rebuilt_but_never_over_a_users_files(publish, tmp
     (tmp_path / "mine/trial/results.csv").write_text("mine")
     with pytest.raises(InputError, match="would be replaced"):
         shipbench.published(tmp_path / "mine")
+
+
+def test_published_results_never_replace_a_users_pack_of_the_same_name(publish, output, tmp_path):
+    packed = shipbench.pack(output({"a": 40}), tmp_path / "shared/trial")
+    before = (packed / "study.json").read_bytes()
+    with pytest.raises(InputError, match="would be replaced"):
+        shipbench.published(tmp_path / "shared")
+    assert (packed / "study.json").read_bytes() == before
