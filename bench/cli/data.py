@@ -16,7 +16,7 @@ def evaluate(
     voc: Voc = None,
     as_json: Json = False,
 ) -> None:
-    """Score a predictions file."""
+    """Score a predictions file, or a run such as OUTPUT/ROW."""
     show(shipbench.evaluate(predictions, data, split, voc=voc), as_json)
 
 

@@ -79,7 +79,7 @@ class Evaluation(Scores):
 def evaluate(
     predictions: str | Path, data: str | Path, split: str = "test", *, voc: VocMethod | None = None
 ) -> Evaluation:
-    """Score COCO results, or a folder of YOLO text with scores, on one part of a dataset.
+    """Score COCO results, a folder of YOLO text with scores, or a finished run, on one part of a dataset.
 
     `voc`, "all-point" or "11-point", adds VOC AP by that method.
     """
@@ -93,7 +93,12 @@ def evaluate(
 
 def match_file(predictions: str | Path, dataset: Dataset, samples: Sequence[Sample]) -> Matches:
     """The match table of a file on `samples`. Detections on the dataset's other images are left out."""
-    detections = read_predictions(Path(predictions).expanduser(), samples, dataset.classes, ignore=dataset.samples)
+    path = Path(predictions).expanduser()
+    if not path.is_file():  # the records' schemas take a tenth of a second to import
+        from shipbench.records.finding import find_predictions
+
+        path = find_predictions(path)
+    detections = read_predictions(path, samples, dataset.classes, ignore=dataset.samples)
     return match(detections, samples, dataset.classes)
 
 

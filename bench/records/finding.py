@@ -4,7 +4,7 @@ from pathlib import Path
 
 from shipbench.datasets.errors import InputError
 from shipbench.records.folder import OutputFolder
-from shipbench.records.run import RECORD
+from shipbench.records.run import PREDICTIONS, RECORD
 from shipbench.studies.document import nearest
 
 
@@ -33,3 +33,10 @@ def find_run(run: str | Path) -> Path:
             f"{run} holds {len(found)} runs. Name a row, as {Path(run) / 'ROW'}, or one such as {found[0]}."
         )
     return found[0]
+
+
+def find_predictions(path: Path) -> Path:
+    """A run's predictions file, if `path` names a run; else `path`."""
+    is_row = not path.exists() and path.suffix != ".json" and OutputFolder(path.parent).manifest_file.is_file()
+    is_run = is_row or (path / RECORD).is_file() or OutputFolder(path).manifest_file.is_file()
+    return find_run(path) / PREDICTIONS if is_run else path

@@ -31,6 +31,11 @@ class Hardware(Stored):
     name: str
     threads: int
 
+    def __str__(self) -> str:
+        return (
+            self.name if self.kind == "cuda" else f"{self.name} with {self.threads} thread{'s' * (self.threads != 1)}"
+        )
+
 
 class Model(Stored):
     """What rebuilds a network."""

@@ -21,7 +21,7 @@ from shipbench.records.run import ERRORS, MATCHES, PREDICTIONS, RECORD, Errors, 
 from shipbench.reporting.ledger import writable
 
 # The keys of a manifest or a record whose values may be paths on the machine that ran the study.
-PATHS = {"data", "split", "policy", "transfer", "folder", "options", "start", "start_source"}
+PATHS = {"data", "split", "policy", "transfer", "options", "start", "start_source"}
 PATHS |= {"mmdet", "ultralytics", "checkpoint", "predictions"}
 
 S = TypeVar("S", bound=Stored)
@@ -66,11 +66,11 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
 
 
 def _without_folders(stored: S) -> S:
-    """Each path cut to its last name, since a pack is made to be shared."""
+    """Each path cut to its last name, and no `folder` of a user's factory, since a pack is made to be shared."""
 
     def cut(value: Any, is_path: bool) -> Any:
         if isinstance(value, dict):
-            return {key: cut(inner, is_path or key in PATHS) for key, inner in value.items()}
+            return {key: cut(inner, is_path or key in PATHS) for key, inner in value.items() if key != "folder"}
         if isinstance(value, list):
             return [cut(inner, is_path) for inner in value]
         return Path(value).name if is_path and isinstance(value, str) and Path(value).is_absolute() else value

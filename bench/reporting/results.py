@@ -10,7 +10,6 @@ from shipbench.evaluation.metrics import ALL_METRICS, METRICS, Metric, VocMethod
 from shipbench.evaluation.scores import score
 from shipbench.records.folder import OutputFolder
 from shipbench.records.manifest import Entry
-from shipbench.records.run import Hardware
 from shipbench.reporting.derived import Derived, StoredEvidence
 from shipbench.statistics.standing import Standing
 from shipbench.statistics.verdicts import Verdict, verdicts
@@ -146,14 +145,14 @@ class Results:
             return row
         record = self.standing.records_by_key[entry.key]
         row |= {"params": record.params, "gflops": record.gflops, "start": record.start}
-        row |= {"train_time": record.train_seconds, "train_hardware": record.hardware and _machine(record.hardware)}
+        row |= {"train_time": record.train_seconds, "train_hardware": record.hardware and str(record.hardware)}
         if recipe := record.recipe:
             row |= {"size": recipe.size, "numeric_precision": recipe.precision}
             row["images_seen"] = None if record.start == "external" else recipe.images
         if timing := self.standing.timings_by_key.get(entry.key):
             row |= {"fps": timing.fps, "latency": 1000 / timing.fps}
             other = f" in {timing.precision}" if timing.precision != row.get("numeric_precision") else ""
-            row |= {"runtime": timing.runtime + other, "hardware": _machine(timing.hardware)}
+            row |= {"runtime": timing.runtime + other, "hardware": str(timing.hardware)}
         matches = self.evidence.runs[entry.row][self.keys[entry.row].index(entry.key)]
         by_subset = {
             subset: score(matches if subset is None else matches.subset(self.data.subsets[subset]), self.voc)
@@ -163,8 +162,3 @@ class Results:
             if (parts := scored(column)) and parts[1] in by_subset:
                 row[column] = by_subset[parts[1]][parts[0]]
         return row
-
-
-def _machine(hardware: Hardware) -> str:
-    threads = f"{hardware.threads} thread{'s' * (hardware.threads != 1)}"
-    return hardware.name if hardware.kind == "cuda" else f"{hardware.name} with {threads}"

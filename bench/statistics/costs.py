@@ -61,7 +61,7 @@ def judge_speed(claim: SpeedClaim, standing: Standing) -> Verdict:
     measured = f"{value:.2f}{unit} ({low:.2f} to {high:.2f})"
     first, ours = timings[0], timings[0].hardware
     sizes = listed(str(timing.size) for timing in timings)
-    scope = f"On {ours.name}, {ours.threads} threads, {first.runtime}, {first.precision}, batch 1, at {sizes} px."
+    scope = f"On {ours}, {first.runtime}, {first.precision}, batch 1, at {sizes} px."
     if ours.kind != paper.kind:
         finding = no_verdict(
             f"The paper timed on {KINDS[paper.kind]} ({paper.name}), and this is {KINDS[ours.kind]}. "

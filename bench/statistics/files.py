@@ -72,7 +72,7 @@ def compare(
     seed: int = 0,
     voc: VocMethod | None = None,
 ) -> Comparison:
-    """Compare two files of predictions on one part of a dataset, by a paired bootstrap over its images."""
+    """Compare two runs or files of predictions on one part of a dataset, by a paired bootstrap over its images."""
     check_voc(voc)
     dataset = open_dataset(data)
     samples = select(dataset, split)
