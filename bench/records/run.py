@@ -32,9 +32,8 @@ class Hardware(Stored):
     threads: int
 
     def __str__(self) -> str:
-        return (
-            self.name if self.kind == "cuda" else f"{self.name} with {self.threads} thread{'s' * (self.threads != 1)}"
-        )
+        threads = f"{self.threads} thread{'s' * (self.threads != 1)}"
+        return self.name if self.kind == "cuda" else f"{self.name} with {threads}"
 
 
 class Model(Stored):
