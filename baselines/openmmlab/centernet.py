@@ -6,6 +6,7 @@ from torch import Tensor
 
 from shipbench.baselines.openmmlab import workarounds
 from shipbench.baselines.openmmlab.adapter import MMDetector
+from shipbench.baselines.openmmlab.host import on_host
 from shipbench.baselines.openmmlab.networks import stock_network
 from shipbench.baselines.spec import Task
 
@@ -41,6 +42,8 @@ OVERRIDES = {
 
 def build(task: Task) -> MMDetector:
     network = stock_network("mmdet::centernet/centernet_r18_8xb16-crop512-140e_coco.py", task.classes, OVERRIDES)
+    for head in (network.first_head, network.bbox_head):
+        on_host(head, "get_targets")
     detector = MMDetector(network, new_layers=("*_head.heatmap_head.2.*",))
     detector.min_size = 128  # the hourglass's waist
     return detector

@@ -2,6 +2,7 @@
 
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.openmmlab.adapter import MMDetector
+from shipbench.baselines.openmmlab.host import on_host
 from shipbench.baselines.openmmlab.networks import IMAGENET_INPUT, stock_network
 from shipbench.baselines.openmmlab.priors import resize_anchors
 from shipbench.baselines.spec import Task
@@ -25,4 +26,5 @@ def build(task: Task, sampled_proposals: int = 512, test_proposals: int = 1000) 
     network = stock_network("mmdet::faster_rcnn/faster-rcnn_r50-caffe_c4-1x_coco.py", task.classes, OVERRIDES | counts)
     if task.anchors:
         resize_anchors(network.rpn_head.prior_generator, task.anchors, levels=1)
+    on_host(network.rpn_head.assigner, "assign")
     return MMDetector(network, new_layers=("roi_head.bbox_head.fc_*",))

@@ -1,6 +1,7 @@
 """SSD300 on VGG-16 (Liu et al., 2016), from MMDetection."""
 
 from shipbench.baselines.openmmlab.adapter import MMDetector
+from shipbench.baselines.openmmlab.host import on_host
 from shipbench.baselines.openmmlab.networks import IMAGENET_INPUT, stock_network
 from shipbench.baselines.openmmlab.priors import resize_anchors
 from shipbench.baselines.spec import Task
@@ -20,4 +21,5 @@ def build(task: Task) -> MMDetector:
     if task.anchors:
         # The cells of the four coarser levels are too far apart to match small boxes, so they keep their own anchors.
         resize_anchors(network.bbox_head.prior_generator, task.anchors, levels=2)
+    on_host(network.bbox_head.assigner, "assign")
     return MMDetector(network, new_layers=("bbox_head.cls_convs.*",))
