@@ -15,7 +15,12 @@ class LocalCrossChannelAttention(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         """[N, C, H, W] -> [N, C, H, W]."""
         mean = features.mean(dim=(2, 3)).unsqueeze(1)
-        peak = nn.functional.max_pool2d(features, features.shape[2:]).flatten(1).unsqueeze(1)
+        peak = _peak(features).flatten(1).unsqueeze(1)
         # Equation 3 convolves each and adds. The convolution is shared and linear, so one call does both.
         weights: Tensor = self.mix(mean + peak).sigmoid()
         return features * weights.view(*features.shape[:2], 1, 1)
+
+
+def _peak(features: Tensor) -> Tensor:
+    """Each channel's maximum. On a GPU, pooling gives a whole channel to one thread, and is far slower."""
+    return features.amax((2, 3)) if features.is_cuda else nn.functional.max_pool2d(features, features.shape[2:])
