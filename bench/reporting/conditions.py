@@ -9,7 +9,6 @@ from shipbench.evaluation.matching import COCO_LIMIT
 from shipbench.reporting.results import Results
 from shipbench.statistics.intervals import ONE_SEED
 from shipbench.statistics.standing import STARTS, listed
-from shipbench.studies.catalog import CATALOG, spec_of
 
 _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "start": ("Trained", STARTS.__getitem__),
@@ -95,14 +94,10 @@ def facts(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[
 
 
 def alterations(results: Results, rows: Sequence[str]) -> str | None:
-    """The options that a profile, and not the row itself, gave a catalogue model, such as fewer proposals."""
     altered = []
-    for row in results.study.rows:
-        if row.name in results.finished(rows) and row.model in CATALOG:
-            asked, model = spec_of(row).options, results.standing.records(row.name)[0].model
-            options = model.options.items() if model else ()
-            if changes := [f"{key} {value}" for key, value in options if asked.get(key) != value]:
-                altered.append(f"{results.titles[row.name]} ({', '.join(changes)})")
+    for row in results.finished(rows):
+        if changes := [f"{key} {value}" for key, value in results.standing.altered_options(row).items()]:
+            altered.append(f"{results.titles[row]} ({', '.join(changes)})")
     return f"The profile changed the options of {listed(altered)}." if altered else None
 
 

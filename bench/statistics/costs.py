@@ -78,6 +78,11 @@ def judge_speed(claim: SpeedClaim, standing: Standing) -> Verdict:
         size = no_verdict(other_data)
     else:
         size = _size(low, high, target)
+    if lightened := standing.lightened(claim.rows):
+        size = no_verdict(f"{listed(map(standing.title, lightened))} had a smaller input or lighter options.")
+        # A row that beats a lightened baseline would also beat the whole one.
+        if lightened != [claim.baseline] or direction.outcome != "supported":
+            direction = size
     return Verdict(claim, direction, size, scope, claimed, measured)
 
 

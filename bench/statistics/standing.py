@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from shipbench.records.manifest import Entry, Manifest
 from shipbench.records.run import RunRecord, StartKind, Timing
+from shipbench.studies.catalog import CATALOG, spec_of
 
 STARTS: dict[StartKind, str] = {
     "scratch": "from scratch",
@@ -73,6 +74,20 @@ class Standing:
         if any(len(self._done(row)) < 2 for row in rows):
             return "One seed cannot tell a gain from training noise. Run two seeds or more."
         return None
+
+    def altered_options(self, row: str) -> dict[str, object]:
+        """The options that a profile, and not the row itself, gave a catalogue model, such as fewer proposals."""
+        asked = next(known for known in self.manifest.study.rows if known.name == row)
+        model = self.records(row)[0].model
+        if model is None or asked.model not in CATALOG:
+            return {}
+        return {key: value for key, value in model.options.items() if spec_of(asked).options.get(key) != value}
+
+    def lightened(self, rows: Sequence[str]) -> list[str]:
+        """The short rows that were also made cheaper to run: by their options, or by a smaller input than another's."""
+        sizes = {row: self.timings(row)[0].size for row in rows}
+        short = [row for row in rows if any(entry.short for entry in self._entries(row))]
+        return [row for row in short if self.altered_options(row) or sizes[row] < max(sizes.values())]
 
     def why_other_data(self) -> str | None:
         """A size holds only for the dataset that the paper measured it on."""

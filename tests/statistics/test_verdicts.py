@@ -213,6 +213,17 @@ def test_an_anchor_gain_on_one_box_an_image_is_a_paired_t_test(bench):
     assert outcomes(verdict) == ("supported", "supported")
 
 
+@pytest.mark.parametrize(
+    ("lightened", "expected"), [("ours", ("supported", "not comparable")), ("base", NONE)], ids=["baseline", "row"]
+)
+def test_a_short_row_with_a_smaller_input_decides_no_speed_in_its_own_favour(bench, lightened, expected):
+    keys = [f"{lightened}{seed}" for seed in range(3)]
+    bench.entries = {key: {"short": True} for key in keys}
+    assert outcomes(bench.one(speed(ratio=4.7))) == ("supported", "contradicted")
+    bench.timings = {key: {"size": 64} for key in keys}
+    assert outcomes(bench.one(speed(ratio=4.7))) == expected
+
+
 def test_speed_on_another_kind_of_hardware_is_shown_as_a_ratio_and_not_judged(bench):
     verdict = bench.one(speed(ratio=2, hardware={"kind": "cpu", "name": "Xeon"}))
     assert outcomes(verdict) == NONE
