@@ -15,8 +15,8 @@ from shipbench.reporting.tables import Tables, write_tables
 from shipbench.reports.plain import markdown
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
-FIGURES = {"tuned/figures/pr-curves.png": "pr-curves.png"}
+PAGES = (ROOT / "README.md", ROOT / "docs/results.md", ROOT / "docs/verdicts.md")
+FIGURES = {"table3/figures/differences.png": "differences.png"}
 PLACE = re.compile(r"(<!-- table: ([\w-]+)/([\w-]+)(.*?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 

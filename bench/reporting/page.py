@@ -8,6 +8,7 @@ from shipbench.reporting.plots import plots
 from shipbench.reporting.tables import Tables
 from shipbench.reports.figures.style import render
 from shipbench.reports.page import Illustration, Page, html
+from shipbench.statistics.standing import listed
 
 
 def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
@@ -19,8 +20,11 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
     files: dict[str, bytes] = {}
     figures = []
     # A figure travels without its caption, so it says for itself what it rests on.
-    single = any(len(results.keys[row]) == 1 for row in results.ranked())
-    foot = source(results) + " One seed: intervals leave out training noise." * single
+    single = [row for row in results.ranked() if len(results.keys[row]) == 1]
+    foot = source(results)
+    if single:
+        whose = "" if single == results.ranked() else f" for {listed(results.names(single))}"
+        foot += f" One seed{whose}: intervals leave out training noise."
     for plot in [*plots(analysis, tables.sheets), *pictures]:
         pdf, png = render(plot, warning(results), source(results) if plot.photograph else foot)
         files |= {f"figures/{plot.name}.pdf": pdf, f"figures/{plot.name}.png": png}

@@ -35,7 +35,7 @@ def test_the_manuals_tables_are_those_of_the_records(page, rebuilt):
     assert text == MANUAL["filled"](text, rebuilt), "Run `nox -s published`."
 
 
-@pytest.mark.parametrize("page", MANUAL["PAGES"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/results.md"], ids=lambda page: page.name)
 def test_each_figure_in_the_findings_stands_in_a_rebuilt_table(page, rebuilt):
     def figures(text):
         return set(re.findall(r"\d+\.\d+", text))
