@@ -113,7 +113,7 @@ class Results:
         return frame.astype(dict.fromkeys(self.measures, "float64") | dict.fromkeys(_COUNTS, "Int64"))
 
     def is_short(self, row: str) -> bool:
-        return any(entry.short for entry in self.entries[row])
+        return self.standing.is_short(row)
 
     def has_failed(self, row: str) -> bool:
         return any(entry.status == "failed" for entry in self.entries[row])

@@ -40,6 +40,9 @@ class Standing:
     def timings(self, row: str) -> list[Timing]:
         return [self.timings_by_key[entry.key] for entry in self._done(row) if entry.key in self.timings_by_key]
 
+    def is_short(self, row: str) -> bool:
+        return any(entry.short for entry in self._entries(row))
+
     def why_absent(self, rows: Sequence[str]) -> str | None:
         """A row with no finished run."""
         for row in rows:
@@ -58,7 +61,7 @@ class Standing:
                 return f"A seed of {title} failed, and the others alone would flatter it."
             if len(self._done(row)) < len(entries):
                 return f"A seed of {title} has not finished."
-            if any(entry.short for entry in entries):
+            if self.is_short(row):
                 return f"{title} had a short schedule."
             if any(record.start == "external" for record in self.records(row)):
                 return f"{title} was trained elsewhere, so its schedule and start are unknown."
@@ -86,7 +89,7 @@ class Standing:
     def lightened(self, rows: Sequence[str]) -> list[str]:
         """The short rows that were also made cheaper to run: by their options, or by a smaller input than another's."""
         sizes = {row: self.timings(row)[0].size for row in rows}
-        short = [row for row in rows if any(entry.short for entry in self._entries(row))]
+        short = filter(self.is_short, rows)
         return [row for row in short if self.altered_options(row) or sizes[row] < max(sizes.values())]
 
     def why_other_data(self) -> str | None:
