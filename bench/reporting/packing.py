@@ -57,7 +57,9 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
             write(Errors(counts=asdict(error_types(table))), run / ERRORS)
             table.without_boxes().save(run / MATCHES, compressed=True)
             (run / f"{PREDICTIONS}.xz").write_bytes(lzma.compress(predictions.read_bytes()))
-            write(_without_folders(source.record(key)), run / RECORD)
+            record = source.record(key)
+            model = record.model and record.model.model_copy(update={"folder": None})  # its last name may be the user's
+            write(_without_folders(record.model_copy(update={"model": model})), run / RECORD)
             if timing := source.timing(key):
                 write(timing, packed.timing_file(key))
         changes = {"packed": True, "data": manifest.data.model_copy(update=facts)}
@@ -66,11 +68,11 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
 
 
 def _without_folders(stored: S) -> S:
-    """Each path cut to its last name, and no `folder` of a user's factory, since a pack is made to be shared."""
+    """Each path cut to its last name, since a pack is made to be shared."""
 
     def cut(value: Any, is_path: bool) -> Any:
         if isinstance(value, dict):
-            return {key: cut(inner, is_path or key in PATHS) for key, inner in value.items() if key != "folder"}
+            return {key: cut(inner, is_path or key in PATHS) for key, inner in value.items()}
         if isinstance(value, list):
             return [cut(inner, is_path) for inner in value]
         return Path(value).name if is_path and isinstance(value, str) and Path(value).is_absolute() else value

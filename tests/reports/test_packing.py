@@ -36,12 +36,12 @@ def test_a_pack_names_a_users_files_without_their_folders(output, tmp_path):
     home = tmp_path / "private home"
     row = {"name": "a", "mmdet": str(home / "net.py"), "start": str(home / "first.pth")}
     study = {"data": str(home / "ships"), "rows": [row], "note": "/as/typed"}
-    folder = output({"a": {"skill": 40, "options": {"config": str(home / "net.py")}}}, study=study)
+    folder = output({"a": {"skill": 40, "options": {"config": str(home / "net.py"), "folder": "a"}}}, study=study)
     packed = OutputFolder(shipbench.pack(folder, tmp_path / "packed"))
     assert [file for file in packed.root.rglob("*.json") if "private home" in file.read_text()] == []
     kept = packed.manifest().study
     assert (kept.data, kept.rows[0].start, kept.note) == ("ships", "first.pth", "/as/typed")
-    assert packed.record("run0-0").model.options == {"config": "net.py"}
+    assert packed.record("run0-0").model.options == {"config": "net.py", "folder": "a"}
 
 
 @pytest.fixture
