@@ -7,26 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from shipbench.auditing import audit as audit
     from shipbench.baselines.detector import Batch as Batch
     from shipbench.baselines.detector import Boxes as Boxes
     from shipbench.baselines.detector import Detector as Detector
     from shipbench.baselines.detector import Limits as Limits
     from shipbench.baselines.spec import Task as Task
+    from shipbench.commands.audit import audit as audit
+    from shipbench.commands.compare import compare as compare
+    from shipbench.commands.evaluate import evaluate as evaluate
+    from shipbench.commands.gate import gate as gate
+    from shipbench.commands.models import models as models
+    from shipbench.commands.pack import pack as pack
+    from shipbench.commands.predict import predict as predict
+    from shipbench.commands.published import published as published
+    from shipbench.commands.report import report as report
+    from shipbench.commands.run import run as run
+    from shipbench.commands.speed import speed as speed
+    from shipbench.commands.split import split as split
+    from shipbench.commands.verify import verify as verify
     from shipbench.datasets.download import fetch as fetch
     from shipbench.datasets.errors import InputError as InputError
-    from shipbench.evaluation.files import evaluate as evaluate
-    from shipbench.inference.annotating import predict as predict
-    from shipbench.publishing.rebuilding import published as published
-    from shipbench.regression.gating import gate as gate
-    from shipbench.reporting.packing import pack as pack
-    from shipbench.reporting.report import report as report
-    from shipbench.running.listing import models as models
-    from shipbench.running.run import run as run
-    from shipbench.running.verifying import verify as verify
-    from shipbench.splitting import split as split
-    from shipbench.statistics.files import compare as compare
-    from shipbench.timing.speed import speed as speed
 
 _HOMES = {
     "Batch": "baselines.detector",
@@ -35,21 +35,24 @@ _HOMES = {
     "InputError": "datasets.errors",
     "Limits": "baselines.detector",
     "Task": "baselines.spec",
-    "audit": "auditing",
-    "compare": "statistics.files",
-    "evaluate": "evaluation.files",
     "fetch": "datasets.download",
-    "gate": "regression.gating",
-    "models": "running.listing",
-    "pack": "reporting.packing",
-    "predict": "inference.annotating",
-    "published": "publishing.rebuilding",
-    "report": "reporting.report",
-    "run": "running.run",
-    "speed": "timing.speed",
-    "split": "splitting",
-    "verify": "running.verifying",
 }
+_COMMANDS = (
+    "audit",
+    "compare",
+    "evaluate",
+    "gate",
+    "models",
+    "pack",
+    "predict",
+    "published",
+    "report",
+    "run",
+    "speed",
+    "split",
+    "verify",
+)
+_HOMES |= {name: f"commands.{name}" for name in _COMMANDS}
 __all__ = list(_HOMES)
 
 

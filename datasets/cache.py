@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from shipbench.datasets.atomic import write_whole
+
 T = TypeVar("T")
 R = TypeVar("R")
 Stamp = tuple[int, int, int, int]
@@ -42,17 +44,6 @@ def store(path: Path, value: object) -> None:
     """Keep a value. A cache that cannot be written only costs time."""
     with contextlib.suppress(OSError):
         write_whole(path, msgspec.msgpack.encode(value))
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Write a file so that a reader sees all of it or none."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def per_file(kind: str, paths: Sequence[Path], learn: Callable[[Path], T], fact: type[T]) -> list[T]:

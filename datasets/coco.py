@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from shipbench.datasets.cache import write_whole
+from shipbench.datasets.atomic import write_whole
 from shipbench.datasets.dataset import Sample
 from shipbench.datasets.files import stem_of
 from shipbench.datasets.formats.coco import Category, Id, Image, draft_coco

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from shipbench.datasets.cache import write_whole
+from shipbench.datasets.atomic import write_whole
 from shipbench.datasets.dataset import Dataset, Pixels, Sample, corners
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.images import read_image

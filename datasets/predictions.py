@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from shipbench.datasets import limits
-from shipbench.datasets.cache import write_whole
+from shipbench.datasets.atomic import write_whole
 from shipbench.datasets.coco import category_ids, image_ids
 from shipbench.datasets.dataset import Detections, Flags, Floats, Ints, Sample
 from shipbench.datasets.errors import InputError, InputWarning

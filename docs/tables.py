@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import shipbench
-from shipbench.reporting.tables import Tables, write_tables
+from shipbench.analysis.tables import Tables, write_tables
 from shipbench.reports.plain import markdown
 
 ROOT = Path(__file__).resolve().parents[1]

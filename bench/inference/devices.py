@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from shipbench.datasets.errors import InputError
-from shipbench.records.run import Hardware
+from shipbench.records.schema import Hardware
 
 REDUCED = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 

@@ -7,9 +7,8 @@ from torch.nn.functional import interpolate
 
 from shipbench.baselines.detector import Detector
 from shipbench.datasets.dataset import Pixels
+from shipbench.inference.inputs import as_input, fit, scaled_shape
 from shipbench.inference.predictor import canvas
-from shipbench.inference.scaling import fit, scaled_shape
-from shipbench.inference.tensors import as_input
 
 CANDIDATES = 20
 

@@ -1,4 +1,4 @@
-"""The layout of a study's output folder."""
+"""A study's output folder: its layout, the runs that a user names in it, and where it may not lie."""
 
 import hashlib
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from shipbench.datasets.atomic import write_whole
+from shipbench.datasets.dataset import Dataset
 from shipbench.datasets.errors import InputError
-from shipbench.records.atomic import replacing
-from shipbench.records.manifest import Manifest
-from shipbench.records.run import RECORD, RunRecord, Stored, Timing
+from shipbench.records.schema import PREDICTIONS, RECORD, Manifest, RunRecord, Stored, Timing
+from shipbench.studies.document import nearest
 
 S = TypeVar("S", bound=Stored)
 
@@ -36,8 +37,7 @@ def file_digest(path: Path) -> str:
 
 def write(stored: Stored, path: Path) -> None:
     """Write a stored file so that a reader sees all of it or none."""
-    with replacing(path) as partial:
-        partial.write_text(stored.model_dump_json(indent=1), encoding="utf-8")
+    write_whole(path, stored.model_dump_json(indent=1).encode())
 
 
 @dataclass(frozen=True)
@@ -80,3 +80,46 @@ class OutputFolder:
     def timing(self, key: str) -> Timing | None:
         path = self.timing_file(key)
         return read(Timing, path) if path.exists() else None
+
+
+def find_runs(run: str | Path) -> list[Path]:
+    """`run` is a record's folder; or an output folder, for all its finished runs; or `OUTPUT/ROW`, for that row's."""
+    path = Path(run).expanduser()
+    if (path / RECORD).is_file():
+        return [path]
+    row = None if OutputFolder(path).manifest_file.is_file() else path.name
+    folder = OutputFolder(path if row is None else path.parent)
+    if not folder.manifest_file.is_file():
+        raise InputError(f"{run}: not a run. Give a folder under an output's runs/, or OUTPUT/ROW.")
+    done = [entry for entry in folder.manifest().entries if folder.has_run(entry.key)]
+    found = [folder.run(entry.key) for entry in done if row in (None, entry.row)]
+    if not found:
+        hint = nearest(str(row), dict.fromkeys(entry.row for entry in done)) if done else "Run the study first."
+        raise InputError(f"{run}: no finished run. {hint}")
+    return list(dict.fromkeys(found))
+
+
+def find_run(run: str | Path) -> Path:
+    """One record. A row stands for its first seed."""
+    found = find_runs(run)
+    if len(found) > 1 and OutputFolder(Path(run).expanduser()).manifest_file.is_file():
+        raise InputError(
+            f"{run} holds {len(found)} runs. Name a row, as {Path(run) / 'ROW'}, or one such as {found[0]}."
+        )
+    return found[0]
+
+
+def find_predictions(path: Path) -> Path:
+    """A run's predictions file, if `path` names a run; else `path`."""
+    is_row = not path.exists() and path.suffix != ".json" and OutputFolder(path.parent).manifest_file.is_file()
+    is_run = is_row or (path / RECORD).is_file() or OutputFolder(path).manifest_file.is_file()
+    return find_run(path) / PREDICTIONS if is_run else path
+
+
+def refuse_inside(out: Path, dataset: Dataset, option: str) -> None:
+    """A dataset's place is its root and the folders of its images, which a COCO file or a data.yaml may lie outside."""
+    folders = {sample.path.parent for sample in dataset.samples if sample.path} | {dataset.root}
+    target = out.resolve()
+    for folder in folders:
+        if folder is not None and target.is_relative_to(folder.resolve()):
+            raise InputError(f"{out} is inside the dataset {folder}, which is never written to. Give another {option}.")

@@ -8,12 +8,11 @@ from statistics import fmean
 from rich.console import Console
 
 from shipbench.records.folder import write
-from shipbench.regression.baseline import Band, Baseline, Runs, bands, identity
+from shipbench.regression.baseline import MEASURES, Band, Baseline, Runs, bands, identity, measure
 from shipbench.regression.checks import Check
-from shipbench.regression.measures import MEASURES, measure
-from shipbench.running.executors import Local
-from shipbench.running.plan import Plan
-from shipbench.running.sweep import Sweep
+from shipbench.sweep.local import Local
+from shipbench.sweep.plan import Plan
+from shipbench.sweep.sweep import Sweep
 
 IF_MEANT = "If that is meant, run the gate with --update."
 

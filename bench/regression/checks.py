@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 from xml.etree import ElementTree
 
-from shipbench.records.atomic import replacing
+from shipbench.datasets.atomic import write_whole
 
 Status = Literal["passed", "failed", "skipped"]
 
@@ -23,7 +23,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Findings:
+class GateResult:
     """What `shipbench.gate` returns."""
 
     study: str
@@ -80,8 +80,7 @@ class Findings:
 
     def write(self, folder: Path) -> None:
         for name, content in ((SUMMARY, self.markdown().encode()), (JUNIT, self.junit())):
-            with replacing(folder / name) as partial:
-                partial.write_bytes(content)
+            write_whole(folder / name, content)
 
 
 def _word(check: Check) -> str:

@@ -18,13 +18,13 @@ from pathlib import Path
 
 from shipbench.baselines.spec import Start
 from shipbench.datasets.errors import InputError
-from shipbench.inference.building import place
 from shipbench.inference.devices import pick_device, synchronize
+from shipbench.inference.model import place
 from shipbench.inference.predictor import Predictor, limits_of, pixels_of
-from shipbench.running.display import make_console
-from shipbench.running.execution import spread, starting_point
-from shipbench.running.machine import Machine, probe
-from shipbench.running.plan import Choices, Plan, make_plan
+from shipbench.sweep.local import Machine, probe
+from shipbench.sweep.plan import Plan, RunOptions, make_plan
+from shipbench.sweep.progress import make_console
+from shipbench.training.execute import spread, starting_point
 from shipbench.training.loop import Trainer
 
 INPUTS = 2  # images to predict, or batches to train on, in turn
@@ -45,7 +45,9 @@ class Probe:
     """A study's rows at their starting weights, which both revisions can make for themselves."""
 
     def __init__(self, study: str, data: str, profile: str, device: str) -> None:
-        self.choices = Choices(study, data, profile, seeds=[0], out=tempfile.gettempdir() + "/unused", start="scratch")
+        self.choices = RunOptions(
+            study, data, profile, seeds=[0], out=tempfile.gettempdir() + "/unused", start="scratch"
+        )
         self.device = pick_device(device)
         self.plan = cache(self._plan)
         self.work = lru_cache(maxsize=1)(self._work)

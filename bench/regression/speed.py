@@ -1,22 +1,68 @@
-"""Hold each row's speed against a git revision, timed in turns on this machine."""
+"""Hold each row's speed against a git revision, timed in many short turns on this machine."""
 
 import json
+import math
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from rich.console import Console
 
 from shipbench.regression.checks import Check
-from shipbench.regression.pairing import alternate
 from shipbench.regression.revision import NoRevision, Revision
-from shipbench.running.plan import Plan
-from shipbench.running.worker import child_environment
+from shipbench.sweep.plan import Plan
+from shipbench.sweep.worker import child_environment
+
+CONFIDENCE = 0.99
+LEAST_PAIRS = 8  # the fewest that give an interval at that confidence
+MOST_PAIRS = 400
+LEAST_SECONDS, MOST_SECONDS = 0.4, 10.0
+
+Side = Callable[[int], float]  # does piece i of the work, and returns its seconds
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """New time over old time."""
+
+    value: float
+    low: float
+    high: float
+    pairs: int
+    seconds: float  # of one piece on the new side
+
+
+def median_interval(values: Sequence[float]) -> tuple[float, float]:
+    """The sign test's interval, which assumes nothing of the noise."""
+    count, ordered = len(values), sorted(values)
+    tails = accumulate(math.comb(count, below) / 2**count for below in range(count))
+    outside = sum(tail <= (1 - CONFIDENCE) / 2 for tail in tails)
+    return (ordered[outside - 1], ordered[-outside]) if outside else (0, math.inf)
+
+
+def alternate(old: Side, new: Side, limit: float) -> Ratio:
+    """Time old and new in strict turns, until the median ratio is clearly on one side of `limit`.
+
+    The two halves of a pair lie milliseconds apart, so a neighbour or a change of clock speed hits both alike.
+    Neither side ever goes twice in a row, which would find the caches warm and split the ratios into two humps.
+    """
+    pairs: list[tuple[float, float]] = []
+    while True:
+        pairs.append((old(len(pairs)), new(len(pairs))))
+        ratios, spent = [after / before for before, after in pairs], sum(map(sum, pairs))
+        low, high = median_interval(ratios)
+        settled = spent >= LEAST_SECONDS and not low <= limit <= high
+        if len(pairs) >= LEAST_PAIRS and (settled or spent >= MOST_SECONDS or len(pairs) >= MOST_PAIRS):
+            return Ratio(median(ratios), low, high, len(pairs), median(after for _, after in pairs))
+
 
 WARM_UP = 2
 
@@ -24,12 +70,12 @@ Work = tuple[str, str]  # a row, and "inference" or "training"
 
 
 class ProbeFailed(Exception):
-    def __init__(self, probe: "Probe", reason: str) -> None:
+    def __init__(self, probe: "ProbeClient", reason: str) -> None:
         super().__init__(f"{reason} Log: {probe.log}")
         self.probe = probe
 
 
-class Probe:
+class ProbeClient:
     """The near side of `shipbench.regression.probe`. That process ends when its standard input does."""
 
     def __init__(self, process: "subprocess.Popen[str]", log: Path) -> None:
@@ -73,7 +119,7 @@ def hold(plan: Plan, study: Path, revision: Revision, slowdown: float, console: 
     return list(checks.values())
 
 
-def _compare(old: Probe, new: Probe, work: Work, revision: Revision, slowdown: float) -> Check:
+def _compare(old: ProbeClient, new: ProbeClient, work: Work, revision: Revision, slowdown: float) -> Check:
     try:
         for index in range(WARM_UP):  # side by side, since the first request also imports and builds
             new.ask(work, index)
@@ -93,7 +139,7 @@ def _compare(old: Probe, new: Probe, work: Work, revision: Revision, slowdown: f
 
 
 @contextmanager
-def _probe(plan: Plan, study: Path, side: str, imports: Sequence[Path]) -> Iterator[Probe]:
+def _probe(plan: Plan, study: Path, side: str, imports: Sequence[Path]) -> Iterator[ProbeClient]:
     """On a CPU it has one thread: several would wait for each other whenever a neighbour takes a core."""
     planner, on_cpu = plan.planner, plan.planner.machine.kind == "cpu"
     # A revision with another simulator would draw other images.
@@ -113,7 +159,7 @@ def _probe(plan: Plan, study: Path, side: str, imports: Sequence[Path]) -> Itera
             env=child_environment(*imports) | ({"OMP_NUM_THREADS": "1"} if on_cpu else {}),
         )
     try:
-        yield Probe(process, log)
+        yield ProbeClient(process, log)
     finally:
         process.kill()
         process.communicate()

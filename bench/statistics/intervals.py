@@ -65,11 +65,6 @@ class Estimate:
         """The smallest true difference that these images and seeds would show at the 5% level four times in five."""
         return min(self._reach(ALPHA / 2) + self._reach(1 - POWER), self.bounds[1])
 
-    @property
-    def detectable_on_images(self) -> float:
-        """The same if training had no noise: what this test set could show with any number of seeds."""
-        return Estimate(self.value, self.images, bounds=self.bounds).detectable
-
     def p_against(self, null: float) -> float:
         """The level at which the interval would just reach `null`, so that the two always agree. At least 1e-12."""
         distance = abs(self.value - null)

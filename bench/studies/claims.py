@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from shipbench.evaluation.metrics import Metric
-from shipbench.studies.strict import Strict
+from shipbench.studies.recipe import Strict
 
 Points = Annotated[float, Field(gt=0, le=100)]
 

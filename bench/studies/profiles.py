@@ -9,10 +9,9 @@ from shipbench.baselines.spec import ModelSpec, Start
 from shipbench.datasets.errors import InputError
 from shipbench.studies.catalog import spec_of
 from shipbench.studies.document import Document, nearest
-from shipbench.studies.loading import START_KINDS, validate
-from shipbench.studies.recipe import Recipe
-from shipbench.studies.strict import Strict
-from shipbench.studies.study import ModelChanges, Profile, Row, Study
+from shipbench.studies.loader import START_KINDS, validate
+from shipbench.studies.recipe import Recipe, Strict
+from shipbench.studies.schema import ModelChanges, Profile, Row, Study
 
 
 class Defaults(Strict):
@@ -36,7 +35,7 @@ def _recipe(*layers: dict[str, Any]) -> Recipe:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ResolvedProfile:
     """A study under one profile: the built-in profile of that name, with the study's own changes over it."""
 
     study: Study
@@ -44,7 +43,7 @@ class Settings:
     own: Profile
 
     @classmethod
-    def of(cls, study: Study, profile: str) -> "Settings":
+    def of(cls, study: Study, profile: str) -> "ResolvedProfile":
         builtin = defaults().profiles
         if profile not in builtin | study.profiles:
             raise InputError(f"--profile: unknown profile {profile!r}. {nearest(profile, builtin | study.profiles)}")

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from shipbench.evaluation.metrics import ALL_METRICS
-from shipbench.studies.strict import Strict
+from shipbench.studies.recipe import Strict
 
 COSTS = ("params", "gflops", "fps", "latency", "train_time")
 COLUMNS = (*ALL_METRICS, *COSTS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from shipbench.datasets.dataset import Floats, Ints, Pixels, Sample, corners
 from shipbench.datasets.images import read_image
-from shipbench.inference.scaling import shrink
+from shipbench.inference.inputs import shrink
 
 CACHE_BYTES = 1 << 30
 CELLS = 23

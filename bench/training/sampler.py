@@ -10,11 +10,9 @@ import torch
 
 from shipbench.baselines.detector import Batch
 from shipbench.datasets.dataset import Ints, Sample
-from shipbench.inference.scaling import round_up
-from shipbench.inference.tensors import as_input, sent
+from shipbench.inference.inputs import as_input, round_up, sent
 from shipbench.studies.recipe import Recipe
-from shipbench.training.augmentation import mixup, mosaic, window
-from shipbench.training.collage import Collage
+from shipbench.training.augmentation import Collage, mixup, mosaic, window
 from shipbench.training.pictures import Picture, Pictures
 
 RIVALS = 5  # a cluttered picture is the most cluttered among this many more

@@ -22,7 +22,7 @@ _SIDE = 700  # pixels: more than a panel prints
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class DrawnBoxes:
     """One model's work on one image. Boxes are [N, 4]: left, top, width, height."""
 
     hits: Floats
@@ -82,7 +82,7 @@ def _show(axes: Axes, scene: Scene, heat: Pixels | None = None) -> None:
 
 
 def detections(
-    figure: Figure, scenes: Sequence[Scene], titles: Sequence[str], outcomes: Sequence[Sequence[Outcome]]
+    figure: Figure, scenes: Sequence[Scene], titles: Sequence[str], outcomes: Sequence[Sequence[DrawnBoxes]]
 ) -> None:
     """`outcomes[i][j]` is model j's on scene i."""
     for scene, row, results in zip(scenes, _panels(figure, scenes, titles), outcomes, strict=True):

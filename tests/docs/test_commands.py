@@ -15,7 +15,7 @@ import shipbench
 from shipbench.cli import app
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.simulator import simulate
-from shipbench.studies.loading import load_study
+from shipbench.studies.loader import load_study
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

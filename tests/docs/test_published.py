@@ -12,11 +12,11 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import shipbench
+from shipbench.analysis.reference import RECORDS, folders
 from shipbench.datasets.coco import write_truth
 from shipbench.datasets.opening import open_dataset
-from shipbench.publishing.reference import RECORDS, folders
-from shipbench.studies.loading import load_study
-from shipbench.studies.profiles import Settings
+from shipbench.studies.loader import load_study
+from shipbench.studies.profiles import ResolvedProfile
 
 ROOT = Path(__file__).parents[2]
 MANUAL = runpy.run_path(str(ROOT / "docs/tables.py"))
@@ -51,7 +51,7 @@ def test_a_published_study_is_whole_and_has_todays_rows_claims_and_recipes(name)
     folder, manifest = STUDIES[name]
     study = load_study(manifest.study.name)
     assert (manifest.study.rows, manifest.study.claims) == (study.rows, study.claims)
-    settings = Settings.of(study, manifest.profile)
+    settings = ResolvedProfile.of(study, manifest.profile)
     wanted = {(row.name, seed): settings.recipe(row) for row in study.rows for seed in settings.seeds(row)}
     assert {(entry.row, entry.seed) for entry in manifest.entries if entry.status == "done"} == set(wanted)
     for entry in manifest.entries:

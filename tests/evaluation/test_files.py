@@ -6,14 +6,14 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from shipbench.commands.compare import compare
+from shipbench.commands.evaluate import evaluate
 from shipbench.datasets.coco import write_truth
 from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.predictions import write_predictions
 from shipbench.datasets.splits import select
-from shipbench.evaluation.files import evaluate
 from shipbench.evaluation.metrics import AP_METRICS, METRICS
-from shipbench.statistics.files import compare
 
 
 def stock(truth, predictions):
@@ -116,7 +116,7 @@ def test_a_bad_option_is_refused_with_a_remedy(files, options, message):
 
 def test_evaluating_imports_no_heavy_library(files):
     code = (
-        "import sys; from shipbench.evaluation.files import evaluate; evaluate(*sys.argv[1:]);"
+        "import sys; from shipbench.commands.evaluate import evaluate; evaluate(*sys.argv[1:]);"
         "print(sorted({'torch', 'pandas', 'scipy'} & set(sys.modules)))"
     )
     command = [sys.executable, "-c", code, files / "found.json", files / "truth.json"]

@@ -1,7 +1,7 @@
 import pytest
 
+from shipbench.evaluation.errors import ErrorTypes, error_types, image_outcome, pr_curve
 from shipbench.evaluation.matching import match
-from shipbench.evaluation.outcomes import ErrorTypes, error_types, image_outcome, pr_curve
 
 
 @pytest.fixture

@@ -10,14 +10,13 @@ from shipbench.baselines.weights.loading import load_exact
 from shipbench.datasets.opening import open_dataset
 from shipbench.evaluation.matching import match
 from shipbench.evaluation.scores import score
-from shipbench.inference.building import build, place, save_weights
 from shipbench.inference.devices import precisions
+from shipbench.inference.model import build, place, save_weights
 from shipbench.inference.predictor import Predictor
-from shipbench.records.run import Model
+from shipbench.records.schema import Model
 from shipbench.studies.catalog import CATALOG
-from shipbench.studies.recipe import Recipe
+from shipbench.studies.recipe import Recipe, box_sizes
 from shipbench.training.loop import Trainer
-from shipbench.training.resolving import box_sizes
 
 CPU = torch.device("cpu")
 PRECISION = precisions(CPU)[0]

@@ -20,7 +20,7 @@ from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.splits import make_split
 from shipbench.evaluation.matching import match
 from shipbench.evaluation.scores import score
-from shipbench.running.worker import ENVIRONMENT
+from shipbench.sweep.worker import ENVIRONMENT
 
 SIZE = 320
 SMOKE_IMAGES = 16

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from shipbench.datasets.images import read_image
-from shipbench.inference.scaling import PADDING
+from shipbench.inference.inputs import PADDING
 
 WARM_UP_STEPS = 3
 

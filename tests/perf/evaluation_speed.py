@@ -17,9 +17,9 @@ from pathlib import Path
 import hotcoco
 import numpy as np
 
+from shipbench.commands.evaluate import match_file
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.splits import select
-from shipbench.evaluation.files import match_file
 from shipbench.evaluation.metrics import AP_METRICS
 from shipbench.statistics.evidence import Evidence
 

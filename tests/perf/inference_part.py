@@ -7,7 +7,7 @@ from statistics import median
 from arena import Contender, Line, as_detections, goal
 from training_parts import our_runs
 
-from shipbench.records.run import WEIGHTS
+from shipbench.records.schema import WEIGHTS
 
 # A row of the study -> the peer, its name, its default score floor and NMS overlap, and the goal.
 PEERS = {

@@ -11,14 +11,13 @@ from torch.utils.flop_counter import FlopCounterMode
 from shipbench.baselines.detector import Limits
 from shipbench.baselines.weights.loading import load_exact
 from shipbench.datasets.dataset import corners
-from shipbench.inference.building import build, place
 from shipbench.inference.devices import REDUCED, hardware, precisions
+from shipbench.inference.model import build, place
 from shipbench.inference.predictor import Predictor
-from shipbench.records.run import Model
+from shipbench.records.schema import Model
 from shipbench.studies.catalog import CATALOG
-from shipbench.studies.recipe import Recipe
+from shipbench.studies.recipe import Recipe, resolve
 from shipbench.training.loop import Trainer
-from shipbench.training.resolving import resolve
 
 CPU = torch.device("cpu")
 MATRIX_SIDES = (512, 1024, 2048)

@@ -9,7 +9,7 @@ from arena import SIZE, Contender, Line, as_detections, goal
 import shipbench
 from shipbench.datasets.predictions import read_predictions
 from shipbench.records.folder import OutputFolder
-from shipbench.records.run import PREDICTIONS
+from shipbench.records.schema import PREDICTIONS
 
 STUDY = Path(__file__).with_name("sooner.yaml")
 # A row of the study -> the stock trainer that it races.

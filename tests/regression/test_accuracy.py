@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 import pytest
 
 import shipbench
-from shipbench.regression import gating
+from shipbench.commands import gate as gating
 from shipbench.regression.baseline import Baseline
-from shipbench.running.executors import Local
-from shipbench.studies.loading import load_study
+from shipbench.studies.loader import load_study
+from shipbench.sweep.local import Local
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,9 @@ import pytest
 
 from shipbench.datasets.dataset import Detections
 from shipbench.regression.accuracy import compare
-from shipbench.regression.baseline import FALSE_ALARMS, bands
-from shipbench.regression.checks import Check, Findings
-from shipbench.regression.measures import MEASURES, shifts
-from shipbench.regression.pairing import alternate, median_interval
+from shipbench.regression.baseline import FALSE_ALARMS, MEASURES, bands, shifts
+from shipbench.regression.checks import Check, GateResult
+from shipbench.regression.speed import alternate, median_interval
 
 
 def test_sound_seeds_raise_false_alarms_at_the_stated_rate():
@@ -55,6 +54,6 @@ def test_a_slowdown_is_told_from_drift_and_spikes(slower):
 
 
 def test_a_rows_name_stays_text():
-    found = Findings("study", (Check("accuracy", "a|<b>\x1b", "AP", "failed", "two\nlines"),))
+    found = GateResult("study", (Check("accuracy", "a|<b>\x1b", "AP", "failed", "two\nlines"),))
     assert r"| FAILED | accuracy | a\|\<b\> | AP | two lines |" in found.markdown()
     assert ElementTree.fromstring(found.junit()).find("testsuite/testcase").get("name") == "a|<b> AP"

@@ -12,10 +12,21 @@ from shipbench.datasets.coco import write_truth
 from shipbench.datasets.dataset import Detections, Sample
 from shipbench.datasets.predictions import write_predictions
 from shipbench.records.folder import OutputFolder, write
-from shipbench.records.manifest import Data, Entry, Manifest
-from shipbench.records.run import HEATMAPS, PREDICTIONS, RECORD, Hardware, LossPoint, Model, RunRecord, Timing
+from shipbench.records.schema import (
+    HEATMAPS,
+    PREDICTIONS,
+    RECORD,
+    Data,
+    Entry,
+    Hardware,
+    LossPoint,
+    Manifest,
+    Model,
+    RunRecord,
+    Timing,
+)
 from shipbench.studies.recipe import Recipe
-from shipbench.studies.study import Study
+from shipbench.studies.schema import Study
 
 BOXES = np.array([[4.0, 4, 20, 12], [40, 20, 16, 20]])
 NAMES = [f"{number:03}" for number in range(40)]

@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from shipbench.statistics.factorial import contrasts
+from shipbench.statistics.evidence import contrasts
 from shipbench.studies.claims import GainClaim
-from shipbench.studies.loading import builtin_studies, load_study
+from shipbench.studies.loader import builtin_studies, load_study
 from shipbench.studies.tables import Table
 
 

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from shipbench.reporting.tables import write_tables
+from shipbench.analysis.tables import write_tables
 from shipbench.reports import plain
 from shipbench.reports.pictures import HIT, annotate
 from shipbench.reports.sheet import Column, Sheet, number, one_line

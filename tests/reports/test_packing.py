@@ -8,9 +8,9 @@ from PIL import Image
 
 import shipbench
 from shipbench import InputError
-from shipbench.publishing import reference
+from shipbench.analysis import reference
+from shipbench.analysis.tables import write_tables
 from shipbench.records.folder import OutputFolder
-from shipbench.reporting.tables import write_tables
 
 ROWS = {"yolox-tiny": 40, "afmsffnet": 60}
 

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from shipbench.analysis import page as page_module
+from shipbench.analysis.figures import plots
+from shipbench.analysis.findings import findings
+from shipbench.analysis.methods import methods
+from shipbench.analysis.tables import write_tables
+from shipbench.commands.report import report
 from shipbench.datasets.errors import InputError
-from shipbench.records.manifest import AnchorFit, AnchorStudy
-from shipbench.reporting import page as page_module
-from shipbench.reporting.findings import findings
-from shipbench.reporting.methods import methods
-from shipbench.reporting.plots import plots
-from shipbench.reporting.report import report
-from shipbench.reporting.tables import write_tables
+from shipbench.records.schema import AnchorFit, AnchorStudy
 from shipbench.reports.pictures import FALSE_ALARM, HIT, MISS, TRUTH
 from shipbench.reports.sheet import one_line
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
+from shipbench.analysis import cache as derived
+from shipbench.analysis.findings import findings
+from shipbench.analysis.tables import write_tables
 from shipbench.datasets.errors import InputError
-from shipbench.reporting import derived
-from shipbench.reporting.findings import findings
-from shipbench.reporting.tables import write_tables
 from shipbench.reports.sheet import cells
 from shipbench.studies.catalog import CATALOG
 
@@ -280,12 +280,12 @@ def test_a_missing_record_or_folder_gets_a_message(output, tmp_path):
 def test_tables_need_no_matplotlib_and_a_report_no_torch(output):
     code = """
 import sys
-from shipbench.reporting.report import report
-from shipbench.reporting.findings import findings
-from shipbench.reporting.tables import write_tables
+from shipbench.commands.report import report
+from shipbench.analysis.findings import findings
+from shipbench.analysis.tables import write_tables
 write_tables(sys.argv[1])
 assert "matplotlib" not in sys.modules
-import shipbench.reporting.page
+import shipbench.analysis.page
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code, output({"a": 40})], check=True)

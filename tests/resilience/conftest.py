@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from shipbench.running.executors import Local
+from shipbench.sweep.local import Local
 
 Project = runpy.run_path(str(Path(__file__).with_name("project.py")))["Project"]
 

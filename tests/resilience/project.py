@@ -11,8 +11,8 @@ from pathlib import Path
 import yaml
 
 from shipbench.records.folder import OutputFolder
-from shipbench.running.display import make_console
-from shipbench.running.plan import Choices, make_plan
+from shipbench.sweep.plan import RunOptions, make_plan
+from shipbench.sweep.progress import make_console
 
 STEPS = 12
 
@@ -41,7 +41,7 @@ class Project:
         (self.root / file).write_text(text.replace(old, new, 1))
 
     def plan(self, executor, out=None):
-        return make_plan(Choices(self.study, out=out or self.out.root), executor, make_console(quiet=True))
+        return make_plan(RunOptions(self.study, out=out or self.out.root), executor, make_console(quiet=True))
 
     def command(self, *arguments, prefix=()):
         """`shipbench run`, started in a process group of its own, as a shell would."""

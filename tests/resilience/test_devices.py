@@ -2,7 +2,7 @@ from dataclasses import replace
 from itertools import groupby
 from threading import Barrier
 
-from shipbench.running.executors import Local
+from shipbench.sweep.local import Local
 
 
 def test_runs_train_side_by_side_and_are_timed_alone(project, local, monkeypatch):

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from shipbench.commands.run_studies import run_every_study
 from shipbench.datasets.errors import InputError, MissingDataset
-from shipbench.running.display import make_console
-from shipbench.running.every_study import run_every_study
-from shipbench.running.plan import Choices
-from shipbench.running.sweep import Outcome
+from shipbench.sweep.plan import RunOptions
+from shipbench.sweep.progress import make_console
+from shipbench.sweep.sweep import SweepResult
 
 
 @pytest.fixture
@@ -19,13 +19,13 @@ def command():
         if choices.study == "table7":
             raise MissingDataset("Run `shipbench fetch sar-ship-dataset`.")
         asked[choices.study] = (choices, share)
-        return Outcome(choices.out, pd.DataFrame({"model": choices.models}))
+        return SweepResult(choices.out, pd.DataFrame({"model": choices.models}))
 
     return SimpleNamespace(run=run, asked=asked, dry_run=True, console=make_console())
 
 
 def test_each_study_keeps_its_own_rows_and_a_missing_dataset_is_named(command, tmp_path, capsys):
-    outcome = run_every_study(command, Choices("all", models=["ssd", "eca"], out=tmp_path), None)
+    outcome = run_every_study(command, RunOptions("all", models=["ssd", "eca"], out=tmp_path), None)
     assert outcome.results.to_numpy().tolist() == [["table3", "ssd"], ["table6", "eca"], ["ship-fire", "ssd"]]
     choices, share = command.asked["table6"]
     assert (choices.out, share) == (tmp_path / "table6-quick", tmp_path)
@@ -35,9 +35,9 @@ def test_each_study_keeps_its_own_rows_and_a_missing_dataset_is_named(command, t
 
 def test_a_row_that_no_study_has_is_refused(command):
     with pytest.raises(InputError, match="Did you mean 'afmsffnet'"):
-        run_every_study(command, Choices("all", models=["afmsfnet"]), None)
+        run_every_study(command, RunOptions("all", models=["afmsfnet"]), None)
 
 
 def test_data_that_was_asked_for_is_never_skipped(command):
     with pytest.raises(MissingDataset):
-        run_every_study(command, Choices("all", data="sar-ship-dataset", models=["ssd"]), None)
+        run_every_study(command, RunOptions("all", data="sar-ship-dataset", models=["ssd"]), None)

@@ -8,9 +8,9 @@ import pytest
 
 from shipbench.datasets.errors import InputError
 from shipbench.records.folder import OutputFolder
-from shipbench.running.display import make_console
-from shipbench.running.output import claimed
-from shipbench.running.sweep import Sweep
+from shipbench.sweep.output import claimed
+from shipbench.sweep.progress import make_console
+from shipbench.sweep.sweep import Sweep
 
 
 def unbroken(study, local, train):

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from shipbench.reporting.tables import write_tables
-from shipbench.running.display import make_console
-from shipbench.running.sweep import Sweep
+from shipbench.analysis.tables import write_tables
+from shipbench.sweep.progress import make_console
+from shipbench.sweep.sweep import Sweep
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ("afmsffnet", "yolox-tiny", "yolov8-n", "yolov4-tiny")
@@ -29,7 +29,7 @@ def rerun(before, after):
         ("baselines/openmmlab/yolox.py", "EDITED = 1", {"afmsffnet", "yolox-tiny"}),
         ("bench/training/augmentation.py", "EDITED = 1", set(MODELS)),
         ("bench/training/augmentation.py", "# A comment.", set()),
-        ("bench/reporting/tables.py", "EDITED = 1", set()),
+        ("bench/analysis/tables.py", "EDITED = 1", set()),
         ("reports/latex.py", "EDITED = 1", set()),
     ],
 )

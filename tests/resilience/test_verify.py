@@ -3,7 +3,7 @@ from contextlib import nullcontext
 import pytest
 
 import shipbench
-from shipbench.running import verifying
+from shipbench.commands import verify as verifying
 
 
 @pytest.fixture

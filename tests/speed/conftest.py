@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from shipbench import Limits
-from shipbench.inference.building import build, place
+from shipbench.inference.model import build, place
 from shipbench.inference.predictor import Predictor
-from shipbench.records.run import Model
+from shipbench.records.schema import Model
 from shipbench.studies.catalog import CATALOG
 
 CPU = torch.device("cpu")

@@ -13,9 +13,10 @@ from torch import nn
 
 from shipbench import Boxes, Detector, InputError, Limits
 from shipbench.baselines.errors import ModelError
-from shipbench.inference import extras, onednn
 from shipbench.inference.predictor import Predictor
-from shipbench.inference.tape import Tape
+from shipbench.inference.runtimes import onednn
+from shipbench.inference.runtimes.tape import Tape
+from shipbench.records import keys as extras
 
 CPU = torch.device("cpu")
 EXPORTS = [

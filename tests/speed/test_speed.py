@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import shipbench
-from shipbench.inference import timing
+from shipbench.inference import latency as timing
 from shipbench.records.folder import OutputFolder
-from shipbench.records.run import WEIGHTS
+from shipbench.records.schema import WEIGHTS
 
 onnx = pytest.mark.skipif(not (find_spec("onnx") and find_spec("onnxruntime")), reason="needs the extra onnx")
 

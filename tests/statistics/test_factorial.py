@@ -2,8 +2,7 @@ from itertools import product
 
 import pytest
 
-from shipbench.statistics.evidence import Evidence
-from shipbench.statistics.factorial import contrasts, effects
+from shipbench.statistics.evidence import Evidence, contrasts, effects
 
 DESIGN = {str(levels): dict(zip("ABC", levels, strict=True)) for levels in product([False, True], repeat=3)}
 

@@ -32,7 +32,7 @@ def test_the_p_value_agrees_with_the_interval():
 
 def test_the_detectable_difference_is_the_textbooks_2_8_standard_errors():
     gap = Estimate(0.0, Noise(0.01, 1e6), Noise(0.01, 4), seeds=3)
-    assert gap.detectable_on_images == pytest.approx(0.028016, abs=1e-6)
+    assert Estimate(0.0, gap.images).detectable == pytest.approx(0.028016, abs=1e-6)
     assert gap.detectable > 0.028016 * 2**0.5
 
 

@@ -5,13 +5,12 @@ import pytest
 from pydantic import TypeAdapter, ValidationError
 from scipy import stats
 
-from shipbench.records.manifest import AnchorFit, AnchorStudy, Data, Entry, Manifest
-from shipbench.records.run import Hardware, Model, RunRecord, Timing
+from shipbench.analysis.verdicts import verdicts
+from shipbench.records.schema import AnchorFit, AnchorStudy, Data, Entry, Hardware, Manifest, Model, RunRecord, Timing
 from shipbench.statistics.evidence import Evidence
-from shipbench.statistics.verdicts import verdicts
 from shipbench.studies.claims import Claim
 from shipbench.studies.recipe import Recipe
-from shipbench.studies.study import Study
+from shipbench.studies.schema import Study
 
 SKILLS = {"base": -1, "twin": -1, "ours": 1}  # a gain of about 25 points of AP50
 GPU = {"kind": "cuda", "name": "RTX 2080Ti"}

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shipbench import InputError
-from shipbench.studies.loading import builtin_studies, load_study
-from shipbench.studies.profiles import Settings
+from shipbench.studies.loader import builtin_studies, load_study
+from shipbench.studies.profiles import ResolvedProfile
 
 CLEAN = """\
 name: harbour
@@ -105,7 +105,7 @@ def test_paths_start_from_the_study_file(load, tmp_path):
 
 def test_a_row_wins_over_the_study_and_the_study_over_the_profile(load):
     study = load("recipe: {images: 64, lr: 0.1}\nrows: [centernet, {model: fcos, recipe: {lr: 0.2}}]")
-    recipes = [Settings.of(study, "paper").recipe(row) for row in study.rows]
+    recipes = [ResolvedProfile.of(study, "paper").recipe(row) for row in study.rows]
     assert [(recipe.images, recipe.epochs, recipe.lr, recipe.size) for recipe in recipes] == [
         (64, None, 0.1, 512),
         (64, None, 0.2, 640),

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from shipbench.studies.recipe import Recipe
-from shipbench.training.augmentation import mixup, mosaic, window
-from shipbench.training.collage import Collage
+from shipbench.training.augmentation import Collage, mixup, mosaic, window
 from shipbench.training.pictures import Picture
 
 

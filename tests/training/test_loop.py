@@ -8,10 +8,9 @@ from torch import nn
 
 from shipbench import Detector
 from shipbench.datasets.opening import open_dataset
-from shipbench.studies.recipe import Recipe
+from shipbench.studies.recipe import Recipe, resolve
 from shipbench.training.loop import Diverged, Trainer
 from shipbench.training.optimizer import Average, learning_rate
-from shipbench.training.resolving import resolve
 from shipbench.training.sampler import Sampler
 
 CPU = torch.device("cpu")

@@ -1,0 +1,1 @@
+"""From records to DataFrames, verdicts and prose, which `shipbench.reports` draws."""

@@ -1,0 +1,127 @@
+"""The DataFrame and the caption of each figure."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from shipbench.analysis.analysis import Analysis
+from shipbench.analysis.columns import column
+from shipbench.analysis.contrasts import Contrasts
+from shipbench.analysis.rows import listed
+from shipbench.analysis.standard_tables import ERROR_KEY, ERRORS
+from shipbench.evaluation.errors import pr_curve
+from shipbench.reports.figures.anchors import anchor_clusters
+from shipbench.reports.figures.curves import loss_curves, pr_curves
+from shipbench.reports.figures.errors import error_types
+from shipbench.reports.figures.forest import forest
+from shipbench.reports.figures.style import Plot
+from shipbench.reports.figures.tradeoff import tradeoff
+from shipbench.reports.sheet import Sheet
+
+
+def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
+    """Every chart that the results allow."""
+    if "AP" in analysis.differences.values.dropna(axis=1, how="all"):
+        baseline = analysis.results.titles[analysis.differences.rows[0]]
+        caption = f"Each ranked row minus {baseline}, with 95% intervals that are not corrected for the number of rows."
+        yield _forest("differences", caption, analysis.differences, f"Difference from {baseline} in")
+    for name, contrasts in analysis.effects.items():
+        if contrasts.metrics:
+            caption = "Each module's main effect, and the modules' interactions, with uncorrected 95% intervals."
+            yield _forest(f"{name}-effects", caption, contrasts, "Effect on")
+    short = any(map(analysis.results.is_short, analysis.results.finished()))
+    yield from (replace(plot, short=short) for plot in _of_every_row(analysis, sheets))
+    yield from _anchors(analysis)
+
+
+def _of_every_row(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
+    yield from _tradeoff(analysis, "accuracy-speed", "fps", "Frames per second at batch 1", "speed")
+    yield from _tradeoff(analysis, "accuracy-size", "params", "Parameters (millions)", "size")
+    yield from _precision_recall(analysis)
+    if errors := sheets.get("errors"):
+        kinds = [printed.key for printed in errors.columns if printed.key in ERRORS]
+        counts = errors.values.set_index("label")[kinds].rename(columns=ERRORS)
+        yield Plot("errors", f"Kinds of error. {ERROR_KEY}", partial(error_types, counts=counts))
+    yield from _losses(analysis)
+
+
+def _forest(name: str, caption: str, contrasts: Contrasts, lead: str) -> Plot:
+    lines = pd.DataFrame(
+        {"key": row["name"], "label": row["label"], "panel": f"{lead} {column(key).heading} (points)"}
+        | {"delta": row[key], "low": row[f"{key}_low"], "high": row[f"{key}_high"], "paper": row[f"paper_{key}"]}
+        for key in contrasts.metrics
+        for row in contrasts.values.to_dict("records")
+    )
+    return Plot(name, caption, partial(forest, differences=lines))
+
+
+def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) -> Iterator[Plot]:
+    results, featured = analysis.results, analysis.featured
+    known = analysis.summary.dropna(subset=[cost, "AP"])
+    points = []
+    for row in known[known[cost] > 0].to_dict("records"):
+        estimate = results.evidence.estimate(row["model"], "AP")
+        points.append(
+            {"label": row["label"], "panel": row["hardware"] if cost == "fps" else ""}
+            | {"cost": row[cost] * column(cost).scale, "accuracy": row["AP"]}
+            | {end: getattr(estimate, end, math.nan) for end in ("low", "high")}
+            | {"featured": row["model"] in featured, "short": row["short_schedule"]}
+        )
+    if points:
+        frame = pd.DataFrame(points)
+        caption = (
+            f"Accuracy against {noun}. Bars are each model's own 95% interval; paired differences are sharper."
+            + (f" Orange marks {listed(analysis.results.names(featured))}." if len(featured) < len(points) else "")
+            + (" Open points had a short schedule." if frame["short"].any() else "")
+            + (" Each machine has its own panel." if frame["panel"].nunique() > 1 else "")
+        )
+        yield Plot(name, caption, partial(tradeoff, points=frame, cost=axis, accuracy="AP (%)"))
+
+
+def _precision_recall(analysis: Analysis) -> Iterator[Plot]:
+    results, scores = analysis.results, analysis.summary["AP50"].dropna()
+    curves = []
+    for row in sorted(scores.index, key=lambda row: (results.is_short(row), -scores[row])):
+        seeds = [curve for matches in results.evidence.runs[row] if (curve := pr_curve(matches))]
+        precision = np.mean([curve.precision for curve in seeds], axis=0)
+        reached = slice(np.count_nonzero(precision) + 1)
+        label = f"{results.label(row)} ({100 * scores[row]:.1f})"
+        curves.append(
+            pd.DataFrame({"model": row, "label": label, "recall": seeds[0].recall, "precision": precision})[reached]
+        )
+    if curves:
+        caption = (
+            "Interpolated precision against recall at IoU 0.5, averaged over classes and seeds. The legend gives AP50."
+        )
+        yield Plot("pr-curves", caption, partial(pr_curves, curves=pd.concat(curves)))
+
+
+def _losses(analysis: Analysis) -> Iterator[Plot]:
+    results = analysis.results
+    points = pd.DataFrame(
+        {"model": row, "label": results.label(row), "seed": record.seed, **point.model_dump()}
+        for row in results.finished()
+        for record in results.standing.records(row)
+        for point in record.curve
+    )
+    if not points.empty:
+        caption = (
+            "Training and validation loss, with a line for each seed. Each model has its own loss, so levels do not "
+            "compare across panels. Very high early values are cut off."
+        )
+        yield Plot("losses", caption, partial(loss_curves, points=points.astype({"val": float})))
+
+
+def _anchors(analysis: Analysis) -> Iterator[Plot]:
+    if study := analysis.results.manifest.anchors:
+        sets = [
+            (f"{fit.name}: mean IoU {100 * fit.mean_iou:.1f}%", *anchor) for fit in study.fits for anchor in fit.anchors
+        ]
+        anchors = pd.DataFrame(sets, columns=["label", "width", "height"])
+        boxes = pd.DataFrame(list(study.train_sizes), columns=["width", "height"], dtype=float)
+        caption = "Each set of anchors over a sample of the training boxes. Mean IoU is on held-out boxes."
+        yield Plot("anchors", caption, partial(anchor_clusters, anchors=anchors, boxes=boxes))

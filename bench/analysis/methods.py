@@ -1,0 +1,117 @@
+"""A methods paragraph, written from the records."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from shipbench.analysis.analysis import Analysis
+from shipbench.analysis.notes import alterations, counted, describe, leakage, other_labels, warning
+from shipbench.analysis.results import Results
+from shipbench.analysis.rows import STARTS, listed
+from shipbench.statistics.intervals import ONE_SEED
+from shipbench.studies.recipe import Recipe
+
+_FLIPS = {"none": None, "horizontal": "horizontal flips", "all": "flips and transposes"}
+
+
+def methods(analysis: Analysis) -> str:
+    """What was done, as a paper would say it."""
+    results = analysis.results
+    sentences = [*_data(results), *_training(results), *_scoring(results), *_timing(analysis), *_software(results)]
+    return " ".join(filter(None, sentences))
+
+
+def _data(results: Results) -> Iterator[str | None]:
+    data = results.data
+    yield warning(results)
+    yield (
+        f"We used the {data.name} dataset with its {data.label_set} labels, split into {data.counts.get('train', 0):,} "
+        f"training, {data.counts.get('val', 0):,} validation and {data.counts['test']:,} test images "
+        f"({data.policy} split, fingerprint {data.fingerprint})."
+    )
+    yield other_labels(results)
+    if data.dropped:
+        yield f"We kept {counted(data.dropped, 'image')} out of training for sharing a scene with a test image."
+    else:
+        yield leakage(results)
+
+
+def _training(results: Results) -> Iterator[str]:
+    records = {row: results.standing.records(row)[0] for row in results.finished()}
+    recipes = {row: record.recipe for row, record in records.items() if record.recipe and record.start != "external"}
+    if recipes:
+        common = Counter(recipes[row] for row in results.ranked(recipes) or recipes).most_common(1)[0][0]
+        starts = describe({row: STARTS[records[row].start] for row in recipes}, results.titles)
+        seeds = describe({row: counted(len(results.keys[row]), "seed") for row in recipes}, results.titles)
+        yield f"Models were trained in one common loop, {starts}. Each was trained with {seeds}."
+        yield from _recipe(common)
+        changes = [
+            f"{results.titles[row]} ({', '.join(f'{key} {value}' for key, value in changed)})"
+            for row, recipe in recipes.items()
+            if (changed := [(key, value) for key, value in recipe if value != getattr(common, key) and key != "epochs"])
+        ]
+        if changes:
+            yield f"The recipe differed for {listed(changes)}."
+    yield alterations(results, list(records)) or ""
+    if short := [row for row in records if results.is_short(row)]:
+        yield f"Having had a shorter schedule, {listed(results.names(short))} took no part in comparisons."
+    if external := [row for row in records if row not in recipes]:
+        yield f"We only scored {listed(results.names(external))}, trained elsewhere."
+
+
+def _recipe(recipe: Recipe) -> Iterator[str]:
+    samples = f"crops of {recipe.crop} px" if recipe.crop else "whole images"
+    tiles = f", in tiles of {recipe.tile} px or more that are cut to their objects" if recipe.tile else ""
+    augmentations = [
+        _FLIPS[recipe.flips],
+        "more frequent draws of cluttered images" if recipe.on_clutter else None,
+        "scale jitter" if recipe.scale_jitter > 1 else None,
+        "aspect jitter" if recipe.aspect_jitter > 1 else None,
+        "gain jitter" if recipe.gain_jitter else None,
+        "gamma jitter" if recipe.gamma_jitter > 1 else None,
+        f"Mosaic (probability {recipe.mosaic:g}{tiles})" if recipe.mosaic else None,
+        f"MixUp (probability {recipe.mixup:g}, given Mosaic)" if recipe.mosaic and recipe.mixup else None,
+    ]
+    used = list(filter(None, augmentations)) or ["no augmentation"]
+    yield (
+        f"Images were scaled to {recipe.size} px on their longer side. Training saw {recipe.images:,} "
+        f"{samples} in batches of {recipe.batch}, with {listed(used)}."
+    )
+    optimizer = {"adamw": "AdamW", "sgd": "SGD"}.get(recipe.optimizer, recipe.optimizer.capitalize())
+    yield (
+        f"We used {optimizer} in {recipe.precision}, with a peak learning rate of {recipe.lr:g}, "
+        f"{'warm-up, ' if recipe.warmup else ''}cosine decay and a weight decay of {recipe.weight_decay:g}"
+        f"{', and tested a moving average of the weights' if recipe.ema else ''}."
+    )
+    yield f"The score floor was {recipe.score_floor:g}, and NMS, where a model has it, was at IoU {recipe.nms_iou:g}."
+
+
+def _scoring(results: Results) -> Iterator[str]:
+    yield (
+        f"One evaluator scored all models: COCO average precision with up to {results.manifest.detections:,} "
+        "detections an image, and precision, recall and F1 at score 0.5 and IoU 0.5."
+    )
+    if results.voc:
+        yield f"VOC AP50 is PASCAL VOC's {results.voc} AP."
+    yield (
+        f"The 95% intervals come from a paired bootstrap over test images ({results.evidence.resamples:,} resamples, "
+        "copies of a scene drawn together), combined with a t interval over seeds where there are several. "
+        f"Ties with the best model{' and verdicts on claims' if results.study.claims else ''} use Holm's correction."
+    )
+    if any(len(keys) == 1 for keys in results.keys.values()):
+        yield ONE_SEED
+
+
+def _timing(analysis: Analysis) -> Iterator[str]:
+    timed = analysis.summary.dropna(subset="hardware")
+    places = {row["model"]: f"{row['runtime']} on {row['hardware']}" for row in timed.to_dict("records")}
+    if places:
+        yield (
+            "Speed is the median at batch 1 after warm-up, from a decoded test image to final boxes, including "
+            f"preprocessing and NMS, in {describe(places, analysis.results.titles)}."
+        )
+
+
+def _software(results: Results) -> Iterator[str]:
+    versions = {item for record in results.standing.records_by_key.values() for item in record.versions.items()}
+    if versions:
+        yield f"Software: {listed(f'{name} {version}' for name, version in sorted(versions))}."

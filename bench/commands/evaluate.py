@@ -1,0 +1,106 @@
+"""`evaluate`: score a file of predictions against a dataset."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from shipbench.datasets.dataset import Dataset, Sample
+from shipbench.datasets.errors import InputError
+from shipbench.datasets.opening import open_dataset
+from shipbench.datasets.predictions import read_predictions
+from shipbench.datasets.splits import select
+from shipbench.evaluation.matching import Matches, match
+from shipbench.evaluation.metrics import VocMethod, aligned, heading, percent, reported
+from shipbench.evaluation.scores import Scores, score
+from shipbench.evaluation.table import IOU50_RULE
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What was scored."""
+
+    dataset: str
+    label_set: str
+    simulated: bool
+    split: str
+    images: int
+    objects: int  # those that count: no crowds, and none marked difficult
+    limit: int  # detections for each image and class
+    fingerprint: str  # of the image names, classes and labels: scores are comparable where it is equal
+
+    @classmethod
+    def of(cls, dataset: Dataset, split: str, matches: Matches) -> "Scope":
+        objects = matches.objects
+        digest = hashlib.sha256(json.dumps([matches.names, matches.classes]).encode())
+        columns = (objects.images, objects.labels, objects.boxes, objects.crowd, objects.ignored)
+        digest.update(np.column_stack(columns).astype("<f8").tobytes())
+        counted = int((objects.ignored & IOU50_RULE == 0).sum())
+        fingerprint = digest.hexdigest()[:16]
+        labels = (dataset.name, dataset.label_set, dataset.simulated)
+        return cls(*labels, split, len(matches.names), counted, matches.limit, fingerprint)
+
+    def text(self) -> str:
+        labels = "simulated data" if self.simulated else f"{self.label_set} labels"
+        return (
+            f"{self.dataset} ({labels}), {self.split}: {self.images:,} images, {self.objects:,} objects, "
+            f"fingerprint {self.fingerprint}\n"
+            f"Percent. Up to {self.limit} detections an image; precision, recall and F1 at score 0.5 and IoU 0.5."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation(Scores):
+    """The scores of a file, with what they were measured on."""
+
+    scope: Scope
+    subsets: Mapping[str, Scores]  # those of the dataset's subsets that hold some of the images, but not all
+
+    def as_json(self) -> dict[str, Any]:
+        subsets = {name: scores.as_json() for name, scores in self.subsets.items()}
+        return {**super().as_json(), "subsets": subsets, **asdict(self.scope)}
+
+    def text(self) -> str:
+        metrics = reported(self.voc)
+        rows = [["", *(heading(metric, self.voc) for metric in metrics)]]
+        for name, scores in [(self.scope.split, self), *self.subsets.items()]:
+            rows.append([name, *(percent(scores[metric]) for metric in metrics)])
+        parts = [self.scope.text(), aligned(rows)]
+        if len(self.per_class) > 1:
+            parts.append(aligned([["class", "AP"], *([name, percent(ap)] for name, ap in self.per_class.items())]))
+        return "\n\n".join(parts)
+
+
+def evaluate(
+    predictions: str | Path, data: str | Path, split: str = "test", *, voc: VocMethod | None = None
+) -> Evaluation:
+    """Score COCO results, a folder of YOLO text with scores, or a finished run, on one part of a dataset.
+
+    `voc`, "all-point" or "11-point", adds VOC AP by that method.
+    """
+    check_voc(voc)
+    dataset = open_dataset(data)
+    matches = match_file(predictions, dataset, select(dataset, split))
+    parts = {name: matches.subset(images) for name, images in dataset.subsets.items()}
+    subsets = {name: score(part, voc) for name, part in parts.items() if 0 < len(part.names) < len(matches.names)}
+    return Evaluation(**vars(score(matches, voc)), scope=Scope.of(dataset, split, matches), subsets=subsets)
+
+
+def match_file(predictions: str | Path, dataset: Dataset, samples: Sequence[Sample]) -> Matches:
+    """The match table of a file on `samples`. Detections on the dataset's other images are left out."""
+    path = Path(predictions).expanduser()
+    if not path.is_file():  # the records' schemas take a tenth of a second to import
+        from shipbench.records.folder import find_predictions
+
+        path = find_predictions(path)
+    detections = read_predictions(path, samples, dataset.classes, ignore=dataset.samples)
+    return match(detections, samples, dataset.classes)
+
+
+def check_voc(voc: str | None) -> None:
+    if voc not in (None, *get_args(VocMethod)):
+        raise InputError(f"There is no VOC method {voc!r}. Choose {' or '.join(get_args(VocMethod))}.")

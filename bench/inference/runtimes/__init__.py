@@ -1,0 +1,1 @@
+"""What computes a network for prediction: plain PyTorch, or a faster engine that is checked against it."""

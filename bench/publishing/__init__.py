@@ -1,1 +1,0 @@
-"""The project's own results, as packed output folders under `records/`."""

@@ -1,0 +1,171 @@
+"""The stored formats: a run's record, its timing, and a study's manifest."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from shipbench.baselines.spec import Anchors
+from shipbench.studies.recipe import Recipe
+from shipbench.studies.schema import Study
+
+WEIGHTS = "weights.safetensors"
+PREDICTIONS = "predictions.json"  # COCO results, as `write_predictions` writes them
+HEATMAPS = "heatmaps.npz"  # test image name -> uint8 [h, w] Grad-CAM map that spans the whole image; not every model
+RECORD = "run.json"
+# In a packed folder, these stand in for the predictions and the test labels.
+MATCHES = "matches.npz"
+ERRORS = "errors.json"
+
+StartKind = Literal["scratch", "imagenet", "coco", "file", "transfer", "external"]
+
+
+class Stored(BaseModel):
+    """Something that is written to disk as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class Hardware(Stored):
+    """What a run or a timing ran on. Speeds are ranked together only where this is equal."""
+
+    kind: Literal["cpu", "cuda"]
+    name: str
+    threads: int
+
+    def __str__(self) -> str:
+        threads = f"{self.threads} thread{'s' * (self.threads != 1)}"
+        return self.name if self.kind == "cuda" else f"{self.name} with {threads}"
+
+
+class Model(Stored):
+    """What rebuilds a network."""
+
+    factory: str
+    options: dict[str, Any]
+    folder: str | None = None  # where a user's own factory is imported from
+    classes: tuple[str, ...]
+    anchors: Anchors | None = None
+
+
+class LossPoint(Stored):
+    """The mean training loss since the last point, and the loss on a fixed validation sample."""
+
+    images: int
+    train: float
+    val: float | None
+
+
+class RunRecord(Stored):
+    """`run.json`. A row that is only a predictions file has no model, recipe, size or hardware."""
+
+    format: Literal[1] = 1
+    key: str
+    seed: int
+    dataset: str
+    label_set: str
+    simulated: bool
+    split: str  # the split's fingerprint when the run was made
+    data: str | None = None  # the dataset's name or path, and
+    policy: str | None = None  # how it was split: what `--verify` needs to find the same images
+    detections: int = 100  # the limit for each image
+    source: str | None = None  # the digest of the model's and the trainer's code
+    start: StartKind  # "external": trained elsewhere, and only scored here
+    start_source: str | None = None
+    model: Model | None = None
+    recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is the predictions'
+    train_precision: str | None = None  # the recipe states that of the predictions, which a runtime may change
+    params: int | None = None
+    gflops: float | None = None  # for a square input of the recipe's size; a multiply-add counts as two
+    versions: dict[str, str] = {}
+    hardware: Hardware | None = None
+    train_seconds: float | None = None  # None too if other runs shared the device
+    curve: tuple[LossPoint, ...] = ()
+
+
+class Errors(Stored):
+    """`errors.json`: the hits, the misses and each kind of false alarm."""
+
+    format: Literal[1] = 1
+    counts: dict[str, int]
+
+
+class Phases(Stored):
+    """The median milliseconds of each part of a prediction."""
+
+    preprocessing: float
+    network: float
+    decoding: float  # with NMS, and the way back to the image's coordinates
+
+
+class Timing(Stored):
+    """Latency at batch 1, from a decoded image to final boxes in its coordinates."""
+
+    format: Literal[1] = 1
+    hardware: Hardware
+    runtime: str
+    precision: str
+    size: int
+    milliseconds: tuple[float, ...]  # one figure for each timed image
+    fps: float  # from the median
+    phases: Phases | None = None
+
+
+class Entry(Stored):
+    """One row with one seed."""
+
+    row: str
+    seed: int
+    key: str
+    status: Literal["pending", "done", "failed"] = "pending"
+    short: bool = False  # it sees fewer images than the study's common schedule
+    reason: str | None = None  # why it failed
+    log: str | None = None  # relative to the output folder
+
+
+class AnchorFit(Stored):
+    """How well one set of anchors covers the held-out boxes."""
+
+    name: str  # "stock 6", "clustered 6", "clustered 9"
+    anchors: tuple[tuple[float, float], ...]
+    mean_iou: float
+    ious: tuple[float, ...] = ()  # each held-out box's best IoU
+
+
+class AnchorStudy(Stored):
+    """The anchors of a study's anchor-based rows, in input pixels."""
+
+    fits: tuple[AnchorFit, ...]
+    train_sizes: tuple[tuple[float, float], ...]  # a sample of the training boxes, to plot
+    images: tuple[str, ...] = ()  # the image of each held-out box
+
+
+class Data(Stored):
+    """The dataset and split of a study."""
+
+    name: str
+    label_set: str
+    simulated: bool
+    fallback: str | None = None  # why the study's own dataset could not be used
+    policy: str
+    fingerprint: str
+    counts: dict[str, int]  # images in "train", "val" and "test"
+    dropped: int  # copies of test images that were kept out of training
+    subsets: dict[str, tuple[str, ...]]  # "inshore" -> test image names
+    groups: dict[str, int]  # test image -> its group of copies
+    paths: dict[str, str]  # test image -> its file, which may be gone by now
+    audit: dict[str, Any]  # as `shipbench audit --json` prints it
+    audit_summary: tuple[str, ...]  # the same in a few sentences
+
+
+class Manifest(Stored):
+    """`study.json`."""
+
+    format: Literal[1] = 1
+    study: Study
+    profile: str
+    images: int  # the common schedule: training images
+    detections: int  # the limit for each image
+    data: Data
+    entries: tuple[Entry, ...]  # in the order of the study's rows; `--models` may leave rows out
+    anchors: AnchorStudy | None = None
+    packed: bool = False  # by `shipbench pack`: its runs have match tables, and no weights

@@ -1,1 +1,0 @@
-"""From a study's records to the frames that its report shows."""

@@ -1,1 +1,0 @@
-"""From a study to run records: planning, worker processes and their results."""

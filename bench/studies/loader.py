@@ -1,0 +1,131 @@
+"""Read and check a study file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from shipbench.datasets.errors import InputError
+from shipbench.studies.catalog import CATALOG
+from shipbench.studies.document import Document, Place, nearest
+from shipbench.studies.recipe import Recipe
+from shipbench.studies.schema import Row, Study
+
+BUILTIN = Path(__file__).parent / "builtin"
+START_KINDS = ("scratch", "imagenet", "coco")
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def builtin_studies() -> list[str]:
+    return sorted(path.stem for path in BUILTIN.glob("*.yaml"))
+
+
+def study_file(study: str | Path) -> Path:
+    """The file of a built-in study's name, or of a path."""
+    if study in builtin_studies():
+        return BUILTIN / f"{study}.yaml"
+    path = Path(study).expanduser()
+    if not path.is_file():
+        raise InputError(f"{study}: no such study file or built-in study. {nearest(str(study), builtin_studies())}")
+    return path
+
+
+def load_study(study: str | Path) -> Study:
+    """A checked study. Its paths, which the file gives from its own folder, are made absolute."""
+    document = Document.read(study_file(study))
+    if not isinstance(document.data, dict):
+        raise document.error((), "a study is a map with at least the key `rows`.")
+    document.data.setdefault("name", document.path.stem)
+    loaded = validate(Study, document)
+    _check_names(loaded, document)
+    folder = document.path.resolve().parent
+    rows = tuple(_complete(row, folder, document, ("rows", index)) for index, row in enumerate(loaded.rows))
+    return loaded.model_copy(
+        update={"rows": rows, "data": _beside(folder, loaded.data), "split": _beside(folder, loaded.split)}
+    )
+
+
+def validate(schema: type[M], document: Document) -> M:
+    """The document as `schema`, or an error with the line of its first fault."""
+    try:
+        return schema.model_validate(document.data)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing: the misspelling is the cause.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        place = tuple(fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            message = f"unknown key. {nearest(str(place[-1]), _keys(schema, place[:-1]))}"
+        elif fault["type"] == "missing":
+            message = f"the key `{place[-1]}` is missing. Add it."
+        elif fault["input"] is None:
+            message = "there is no value. Give one, or remove the line."
+        elif fault["type"] == "value_error":
+            message = fault["msg"].removeprefix("Value error, ").rstrip(".") + "."
+        else:
+            message = f"{fault['msg']}, not {str(fault['input'])[:60]!r}."
+        raise document.error(place, message) from error
+
+
+def _schemas(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _schemas(argument)
+
+
+def _keys(schema: type[BaseModel], place: Place) -> list[str]:
+    """The keys that are allowed at `place`."""
+    schemas = [schema]
+    for step in place:
+        fields = [schema.model_fields[str(step)] for schema in schemas if step in schema.model_fields]
+        inner = [found for field in fields for found in _schemas(field.annotation)]
+        schemas = [Recipe] if step == "recipe" else inner or schemas
+    return list(dict.fromkeys(key for schema in schemas for key in schema.model_fields))
+
+
+def _check_names(study: Study, document: Document) -> None:
+    names: dict[str, None] = {}
+    for index, row in enumerate(study.rows):
+        if row.model is not None and row.model not in CATALOG:
+            raise document.error(
+                ("rows", index, "model"), f"unknown model {row.model!r}. {nearest(row.model, CATALOG)}"
+            )
+        if row.name in names:
+            raise document.error(("rows", index), f"a second row named {row.name!r}. Give each row its own `name`.")
+        names[row.name] = None
+    for key, parts in (("tables", study.tables), ("claims", study.claims)):
+        for index, part in enumerate(parts):
+            for name in part.rows or ():
+                if name not in names:
+                    raise document.error((key, index), f"the study has no row {name!r}. {nearest(name, names)}")
+    files = [table.name.casefold() for table in study.tables]
+    for index, name in enumerate(files):
+        if name in files[:index]:
+            raise document.error(("tables", index, "name"), f"a second table named {name!r}. Rename one.")
+    for name, profile in study.profiles.items():
+        for model in profile.models.keys() - CATALOG.keys():
+            raise document.error(("profiles", name, "models", model), f"unknown model. {nearest(model, CATALOG)}")
+
+
+def _beside(folder: Path, name: str | None) -> str | None:
+    """The absolute path, if `name` is a file or folder as seen from `folder`; else `name`."""
+    if not name:
+        return name
+    path = folder / Path(name.replace("\\", "/")).expanduser()
+    try:
+        return str(path.resolve(strict=True))
+    except (OSError, ValueError):
+        return name
+
+
+def _complete(row: Row, folder: Path, document: Document, place: Place) -> Row:
+    files = ["predictions", "checkpoint"] + ([] if row.start in START_KINDS else ["start"])
+    changes = {key: _beside(folder, getattr(row, key)) for key in (*files, "mmdet", "ultralytics", "transfer")}
+    for key in files:
+        if (path := changes[key]) is not None and not (Path(path).is_absolute() and Path(path).exists()):
+            hint = nearest(path, START_KINDS) if key == "start" else "Paths start from the study file's folder."
+            raise document.error((*place, key), f"there is no file {path!r}. {hint}")
+    plain = row.model is not None and row.name == row.model
+    return row.model_copy(update=changes | {"title": row.title or (CATALOG[row.name].title if plain else row.name)})

@@ -1,0 +1,1 @@
+"""Plan a study's runs, and send them to workers or to Slurm."""

@@ -1,0 +1,85 @@
+"""The data of a study: which dataset, its split, and what the report says of both."""
+
+import hashlib
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from shipbench.datasets.audit import audit
+from shipbench.datasets.copies.finding import copy_groups
+from shipbench.datasets.dataset import Dataset, Split
+from shipbench.datasets.errors import InputError, MissingDataset
+from shipbench.datasets.opening import NAMES, open_dataset
+from shipbench.datasets.splits import make_split
+from shipbench.records.schema import Data
+from shipbench.studies.schema import Study
+
+
+def choose_dataset(study: Study, asked: str | Path | None) -> tuple[Dataset, str, str | None]:
+    """The dataset, the name or path that opens it, and why it is not the study's own. `asked` never falls back."""
+    if asked is not None:
+        where = str(Path(asked).resolve() if asked not in NAMES and Path(asked).exists() else asked)
+        return open_dataset(asked, fetch=True), where, None
+    if study.data is None:
+        raise InputError(f"The study {study.name!r} names no dataset. Give it `data:`, or pass --data.")
+    try:
+        return open_dataset(study.data, fetch=True), study.data, None
+    except MissingDataset as error:
+        if study.fallback is None:
+            raise
+        return open_dataset(study.fallback), study.fallback, str(error)
+
+
+def on_validation(split: Split) -> Split:
+    """`split` with its validation set in the test set's place, for choosing a recipe without a look at test."""
+    if not split.val:
+        raise InputError(f"--validate: the split {split.policy!r} has no validation images. Use the default split.")
+    return replace(
+        split,
+        policy=f"{split.policy} (scored on validation)",
+        test=split.val,
+        groups=copy_groups(split.val),
+        fingerprint=_salted(split.run_fingerprint, "validation"),
+        run_fingerprint=_salted(split.run_fingerprint, "validation"),
+    )
+
+
+@lru_cache(maxsize=4)
+def transfer_split(source: str, target: Split) -> Split:
+    """The dataset that a row trains on first, without copies of the images that the row is then judged on."""
+    split = make_split(open_dataset(source, fetch=True))
+    judged = [replace(sample, name=f"target/{sample.name}") for sample in (*target.val, *target.test)]
+    groups = copy_groups([*split.train, *judged])
+    leaking = {groups[sample.name] for sample in judged}
+    train = tuple(sample for sample in split.train if groups[sample.name] not in leaking)
+    if not train:
+        raise InputError(f"transfer: every training image of {source} copies a held-out image. Use another dataset.")
+    kept = "\0".join(sample.name for sample in train)
+    return replace(split, train=train, run_fingerprint=_salted(split.run_fingerprint, kept))
+
+
+def _salted(fingerprint: str, salt: str) -> str:
+    return hashlib.sha256(f"{salt} {fingerprint}".encode()).hexdigest()[: len(fingerprint)]
+
+
+def describe(split: Split, fallback: str | None) -> Data:
+    dataset, found = split.dataset, audit(split.dataset)
+    subsets = {
+        subset: tuple(sample.name for sample in split.test if sample.name in names)
+        for subset, names in dataset.subsets.items()
+    }
+    return Data(
+        name=dataset.name,
+        label_set=dataset.label_set,
+        simulated=dataset.simulated,
+        fallback=fallback,
+        policy=split.policy,
+        fingerprint=split.fingerprint,
+        counts={"train": len(split.train), "val": len(split.val), "test": len(split.test)},
+        dropped=len(split.dropped),
+        subsets={subset: names for subset, names in subsets.items() if names},
+        groups=dict(split.groups),
+        paths={sample.name: str(sample.path) for sample in split.test},
+        audit=found.as_json(),
+        audit_summary=found.summary(),
+    )

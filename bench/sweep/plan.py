@@ -1,0 +1,139 @@
+"""What a command is going to run: its options, checked, and turned into a manifest and jobs."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+
+from shipbench.datasets.dataset import Split
+from shipbench.datasets.errors import InputError, InputWarning
+from shipbench.datasets.splits import make_split
+from shipbench.evaluation.matching import detection_limit
+from shipbench.records.folder import OutputFolder, refuse_inside
+from shipbench.records.job import Job
+from shipbench.records.schema import Entry, Manifest
+from shipbench.studies.document import nearest
+from shipbench.studies.loader import load_study, study_file
+from shipbench.studies.profiles import ResolvedProfile, cheap_first
+from shipbench.studies.recipe import box_sizes
+from shipbench.studies.schema import Row, Study
+from shipbench.sweep.anchor_study import study_anchors
+from shipbench.sweep.data import choose_dataset, describe, on_validation
+from shipbench.sweep.local import Executor
+from shipbench.sweep.planner import Imported, Planner, read_imported
+
+FINEST_STRIDE = 8
+RESULTS = Path("results")
+MAX_SEED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The arguments of `shipbench.run` that decide what is run."""
+
+    study: str | Path
+    data: str | Path | None = None
+    profile: str = "quick"
+    models: Sequence[str] | None = None
+    seeds: Sequence[int] | None = None
+    steps: int | None = None
+    out: str | Path | None = None
+    start: str | None = None
+    split: str | None = None
+    validate: bool = False
+
+
+@dataclass(frozen=True)
+class Plan:
+    manifest: Manifest
+    planner: Planner
+    jobs: dict[Job, Row]  # one for each key, in the order to run them: a whole table for one seed, then the next seed
+    imported: tuple[Imported, ...]
+
+    @property
+    def folder(self) -> OutputFolder:
+        return self.planner.folder
+
+    def summary(self, pending: int) -> str:
+        manifest, data = self.manifest, self.manifest.data
+        counts = ", ".join(f"{count:,} {part}" for part, count in data.counts.items())
+        return (
+            f"{manifest.study.name} ({manifest.profile}) on {data.name}: {counts} images; {data.dropped:,} copies of "
+            f"test images dropped.\n{pending} of {len(self.jobs)} runs to do, in {self.folder.root}."
+        )
+
+
+def default_folder(choices: RunOptions) -> Path:
+    return RESULTS / f"{study_file(choices.study).stem}-{choices.profile}{'-validation' * choices.validate}"
+
+
+def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan:
+    """Nothing is written, but a missing dataset is fetched."""
+    study = load_study(choices.study)
+    settings = ResolvedProfile.of(study, choices.profile)
+    rows = _chosen_rows(study, choices.models)
+    seeds = {row.name: settings.seeds(row) if choices.seeds is None else choices.seeds for row in rows}
+    if not all(own and all(0 <= seed <= MAX_SEED for seed in own) for own in seeds.values()):
+        raise InputError(f"--seeds: give whole numbers from 0 to {MAX_SEED}, such as 0,1,2.")
+    if choices.steps is not None and choices.steps < 1:
+        raise InputError(f"--steps: {choices.steps} is too few. Give 1 or more.")
+
+    dataset, where, fallback = choose_dataset(study, choices.data)
+    if fallback:
+        console.print(f"{fallback}\nUsing the dataset {dataset.name!r} instead. Nothing is compared with the paper.")
+    folder = OutputFolder(Path(choices.out or default_folder(choices)).expanduser())
+    refuse_inside(folder.root, dataset, "--out")
+    policy = choices.split or study.split
+    split = make_split(dataset, policy)
+    if all(sample.crowd.all() for sample in split.train):
+        raise InputError(f"{where}: no training image has an object. Check the labels with `shipbench audit`.")
+    _warn_of_specks(split, settings.common.size)
+    split = on_validation(split) if choices.validate else split
+    data = describe(split, fallback)
+
+    imports = study_file(choices.study).resolve().parent
+    planner = Planner(settings, split, where, policy, executor.machine(), folder, imports, choices.steps, choices.start)
+    imported = {row.name: read_imported(planner, row) for row in rows if row.predictions}
+    entries = {(name, 0): Entry(row=name, seed=0, key=found.record.key) for name, found in imported.items()}
+    jobs: dict[str, tuple[Job, Row]] = {}
+    for seed in dict.fromkeys(seed for own in seeds.values() for seed in own):
+        for row in cheap_first(rows):
+            if not row.predictions and seed in seeds[row.name][: 1 if row.checkpoint else None]:
+                job = planner.job(row, 0 if row.checkpoint else seed)
+                entries[row.name, job.record.seed] = planner.entry(row, job)
+                jobs.setdefault(job.key, (job, row))
+    order = {row.name: index for index, row in enumerate(rows)}
+    specs = [settings.spec(row) for row in study.rows if not row.predictions]
+    manifest = Manifest(
+        study=study,
+        profile=choices.profile,
+        images=planner.schedule,
+        detections=detection_limit(split.test),
+        data=data,
+        entries=tuple(sorted(entries.values(), key=lambda entry: order[entry.row])),
+        anchors=study_anchors(specs, split) if study.anchor_report else None,
+    )
+    return Plan(manifest, planner, dict(jobs.values()), tuple(imported.values()))
+
+
+def _warn_of_specks(split: Split, size: int) -> None:
+    typical = float(np.median(box_sizes(split.train, size).max(axis=1)))
+    if typical < FINEST_STRIDE:
+        message = (
+            f"At an input of {size} px the median object is {typical:.1f} px long, under the models' finest stride of "
+            f"{FINEST_STRIDE}. Raise `size` in the study's recipe, or cut the scenes into tiles."
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def _chosen_rows(study: Study, models: Sequence[str] | None) -> list[Row]:
+    if models is None:
+        return list(study.rows)
+    names = [row.name for row in study.rows]
+    for model in models or [""]:
+        if model not in names:
+            raise InputError(f"--models: the study {study.name!r} has no row {model!r}. {nearest(model, names)}")
+    return [row for row in study.rows if row.name in models]

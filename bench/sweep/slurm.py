@@ -1,0 +1,266 @@
+"""Runs as Slurm jobs. The files in the output folder, and not Slurm, say whether a run is done.
+
+Only `squeue` is asked about the jobs, since accounting may be off.
+"""
+
+import hashlib
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import submitit
+from filelock import FileLock
+from rich.console import Console
+from submitit.helpers import Checkpointable
+
+from shipbench.datasets.errors import InputError
+from shipbench.records.folder import OutputFolder, read, write
+from shipbench.records.job import Job, Progress
+from shipbench.records.schema import Stored
+from shipbench.sweep.local import JobProgressCallback, Local, Machine
+from shipbench.sweep.slurm_options import Cluster
+
+REPORT_SECONDS = 3
+
+
+class Status(Stored):
+    """How far a run has come on its node."""
+
+    progress: Progress | None = None
+    failure: str | None = None
+
+
+class NodeInfo(Stored):
+    """What a job found its node to have."""
+
+    machine: Machine
+
+
+@dataclass(frozen=True)
+class Mailbox:
+    """`slurm/` in an output folder, which the nodes and the submitting command both reach."""
+
+    root: Path
+
+    def file(self, key: str) -> Path:
+        return self.root / "status" / f"{key}.json"
+
+    def status(self, key: str) -> Status:
+        return read(Status, self.file(key)) if self.file(key).exists() else Status()
+
+
+def probe_node(device: str, answer: Path) -> None:
+    with Local(device) as local:
+        write(NodeInfo(machine=local.machine()), answer)
+
+
+class SlurmJob(Checkpointable):
+    """Records or times some runs. Near its time limit submitit requeues it, and a run goes on from its checkpoint."""
+
+    def __init__(self, jobs: Sequence[Job], timed: bool, device: str, mailbox: Mailbox) -> None:
+        self.jobs, self.timed, self.device, self.mailbox = jobs, timed, device, mailbox
+        self.reported = 0.0
+
+    def __call__(self) -> None:
+        if self.device == "cpu" and (cpus := os.environ.get("SLURM_CPUS_PER_TASK")):
+            os.environ.setdefault("OMP_NUM_THREADS", cpus)  # not every cluster hides a node's other cores
+        with Local(self.device) as local:
+            for job in self.jobs:
+                if failure := local.complete(job, self._report, self.timed):
+                    write(Status(failure=failure), self.mailbox.file(job.key))
+
+    def _report(self, job: Job, progress: Progress) -> None:
+        if time.time() - self.reported > REPORT_SECONDS:
+            self.reported = time.time()
+            with suppress(OSError):
+                write(Status(progress=progress), self.mailbox.file(job.key))
+
+
+MINUTES = 60
+GPU_CPUS = 4  # to draw batches
+REQUEUES = 1000
+
+
+class Submitted(Stored):
+    """`slurm/jobs.json`, from which a later command finds the jobs again."""
+
+    ids: dict[str, str] = {}  # a task's name -> its Slurm job
+
+
+class Queue:
+    """Submits named tasks, unless an earlier command's job for that name is still in the queue."""
+
+    def __init__(self, cluster: Cluster, folder: Path) -> None:
+        self.cluster, self.folder = cluster, folder
+        self.name = f"shipbench-{hashlib.sha256(bytes(folder)).hexdigest()[:8]}"
+        self.gpus = int(self._partition_has_gpus()) if cluster.gpus is None else cluster.gpus
+
+    def states(self) -> dict[str, str] | None:
+        """The state of each job that has not ended, with the reason if it waits. None if Slurm does not answer."""
+        listed = _ask("squeue", "--noheader", "--array", "--me", "--name", self.name, "--format", "%i %T, %r")
+        if listed.returncode:
+            return None
+        rows = (line.partition(" ") for line in listed.stdout.splitlines())
+        return {job: state.removesuffix(", None") for job, _, state in rows}
+
+    def submit(self, tasks: dict[str, Callable[[], None]], exclusive: bool = False) -> dict[str, str]:
+        """Each task's job. The new ones form one array."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        file = self.folder / "jobs.json"
+        with FileLock(self.folder / ".lock"):
+            queued = self.states()
+            if queued is None:
+                raise InputError("Slurm's controller does not answer `squeue`. Try again once it does.")
+            known = read(Submitted, file).ids if file.exists() else {}
+            ids = {name: job for name, job in known.items() if job in queued}
+            if new := [name for name in tasks if name not in ids]:
+                ids |= zip(new, self._sbatch([tasks[name] for name in new], exclusive), strict=True)
+                write(Submitted(ids=ids), file)
+        return {name: ids[name] for name in tasks}
+
+    def log(self, job: str) -> Path:
+        return self.folder / f"{job}_0_log.out"
+
+    def _sbatch(self, tasks: Sequence[Callable[[], None]], exclusive: bool) -> list[str]:
+        cluster = self.cluster
+        minutes = cluster.time or MINUTES
+        pairs = (option.removeprefix("--").partition("=") for option in cluster.sbatch)
+        parameters: dict[str, Any] = {
+            "job_name": self.name,
+            "partition": cluster.partition,
+            "time": minutes,
+            "gres": f"gpu:{self.gpus}" if self.gpus else None,
+            "cpus_per_task": cluster.cpus or (GPU_CPUS if self.gpus else 1),
+            "mem": cluster.memory,
+            "exclusive": exclusive or None,
+            "signal_delay_s": min(90, 10 * minutes),
+            "stderr_to_stdout": True,
+            "wckey": None,
+            "additional_parameters": {"requeue": True} | {key: value or True for key, _, value in pairs},
+        }
+        executor = submitit.SlurmExecutor(self.folder, max_num_timeout=REQUEUES)
+        executor.update_parameters(**parameters)
+        try:
+            return [job.job_id for job in executor.submit_array(tasks)]
+        except submitit.core.utils.FailedJobError as error:
+            raise InputError(
+                f"Slurm refused the job: {' '.join(str(error).split())} "
+                "Check --partition, --time, --gpus, --cpus, --memory and --sbatch."
+            ) from error
+
+    def _partition_has_gpus(self) -> bool:
+        """`sinfo` marks the default partition with a star."""
+        rows = (line.partition(" ") for line in _ask("sinfo", "--noheader", "--format", "%P %G").stdout.splitlines())
+        asked = self.cluster.partition
+        return any(
+            "gpu" in resources and (name.rstrip("*") in asked.split(",") if asked else name.endswith("*"))
+            for name, _, resources in rows
+        )
+
+
+def _ask(*command: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+FIRST_POLL, LAST_POLL = 1.0, 30.0  # seconds; a long sweep asks the controller rarely
+GRACE = 10.0  # seconds for a shared file system to show what a job wrote before it ended
+
+
+class Slurm:
+    """An array with a job for each run, and then one job that times them all, so that their speeds can be ranked."""
+
+    def __init__(self, cluster: Cluster, root: Path, console: Console) -> None:
+        self.folder, self.console = OutputFolder(root), console
+        self.mailbox = Mailbox(root.resolve() / "slurm")
+        self.queue = Queue(cluster, self.mailbox.root)
+        self.device = "cuda:0" if self.queue.gpus else "cpu"
+
+    def machine(self) -> Machine:
+        """A run's key holds its precision, so a short job asks a node. Its answer is kept for later commands."""
+        nodes = (self.queue.cluster.partition, self.device, self.queue.cluster.sbatch)
+        name = f"node-{hashlib.sha256(repr(nodes).encode()).hexdigest()[:8]}"
+        answer = self.mailbox.root / f"{name}.json"
+        if not answer.exists():
+            job = self.queue.submit({name: partial(probe_node, self.device, answer)})[name]
+            self.console.print(f"Slurm job {job} is finding out what a node has.")
+            with self._detachable():
+                dict(self._wait({name: job}, lambda _: answer.exists(), lambda *_: None))
+            if not answer.exists():
+                raise InputError(
+                    f"Slurm job {job} ended without an answer: see {self.queue.log(job)}. The nodes must reach this "
+                    "output folder and this Python environment under the same paths."
+                )
+        return read(NodeInfo, answer).machine
+
+    def execute(self, jobs: Sequence[Job], watch: JobProgressCallback) -> Iterator[tuple[Job, str | None]]:
+        with self._detachable():
+            untrained = {job.key: [job] for job in jobs if not self.folder.has_run(job.key)}
+            yield from self._stage(untrained, watch, timed=False)
+            untimed = [job for job in jobs if self.folder.has_run(job.key) and not self.folder.timing(job.key)]
+            name = f"timing-{hashlib.sha256(repr([job.key for job in jobs]).encode()).hexdigest()[:8]}"
+            yield from self._stage({name: untimed} if untimed else {}, watch, timed=True)
+
+    def _stage(
+        self, groups: dict[str, list[Job]], watch: JobProgressCallback, timed: bool
+    ) -> Iterator[tuple[Job, str | None]]:
+        if not groups:
+            return
+        jobs = {job.key: job for group in groups.values() for job in group}
+        for key in jobs:
+            self.mailbox.file(key).unlink(missing_ok=True)
+        # Slurm gives a job its GPU alone, but CPU jobs on one node share its caches and memory.
+        submitted = self.queue.submit(
+            {name: SlurmJob(group, timed, self.device, self.mailbox) for name, group in groups.items()},
+            exclusive=timed and self.device == "cpu",
+        )
+        ids = {job.key: submitted[name] for name, group in groups.items() for job in group}
+        arrays = dict.fromkeys(job.partition("_")[0] for job in ids.values())
+        self.console.print(f"{'Timing' if timed else 'Training'} in Slurm job {', '.join(arrays)}.")
+
+        def done(key: str) -> bool:
+            return self.folder.timing_file(key).exists() if timed else self.folder.has_run(key)
+
+        def show(key: str, state: str) -> None:
+            progress = self.mailbox.status(key).progress if state == "RUNNING" else None
+            watch(jobs[key], progress or Progress(state.lower(), 0, 1))
+
+        for key, succeeded in self._wait(ids, done, show):
+            lost = (
+                f"Slurm job {ids[key]} ended without a result: it was cancelled, or lost its node or ran out of "
+                f"memory. See {self.queue.log(ids[key])}."
+            )
+            yield jobs[key], None if succeeded else self.mailbox.status(key).failure or lost
+
+    def _wait(
+        self, ids: dict[str, str], done: Callable[[str], bool], show: Callable[[str, str], None]
+    ) -> Iterator[tuple[str, bool]]:
+        """Each name as its work is done, or as its job leaves the queue without that. A requeued job never leaves."""
+        began = time.monotonic()
+        seen = dict.fromkeys(ids, began)
+        while seen:
+            time.sleep(min(LAST_POLL, FIRST_POLL + (time.monotonic() - began) / 60))
+            states = self.queue.states()
+            for name in list(seen):
+                if done(name):
+                    del seen[name]
+                    yield name, True
+                elif states is None or ids[name] in states:
+                    seen[name] = time.monotonic()
+                    show(name, states[ids[name]] if states else "no answer from Slurm")
+                elif time.monotonic() - seen[name] > GRACE:
+                    del seen[name]
+                    yield name, False
+
+    @contextmanager
+    def _detachable(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.console.print(f"The Slurm jobs go on. To end them: scancel --name {self.queue.name}")
+            raise

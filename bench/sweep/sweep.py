@@ -1,0 +1,117 @@
+"""Carry out a plan, keeping the manifest and the tables up to date as its runs end."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+from rich.console import Console
+
+from shipbench.analysis.tables import write_tables
+from shipbench.baselines.errors import ModelError
+from shipbench.baselines.weights.sources import locate
+from shipbench.datasets.coco import write_truth
+from shipbench.datasets.errors import InputError
+from shipbench.records.folder import write
+from shipbench.records.job import Job, RunFailed
+from shipbench.records.schema import Entry
+from shipbench.sweep.local import Executor, Local
+from shipbench.sweep.output import adopt
+from shipbench.sweep.plan import Plan
+from shipbench.sweep.progress import Display, clock
+
+
+@dataclass(frozen=True)
+class SweepResult:
+    """What `shipbench.run` returns."""
+
+    folder: Path
+    results: pd.DataFrame  # as in results.csv; for a dry run, each run's estimated seconds
+    failed: tuple[Entry, ...] = ()
+    skipped: dict[str, str] = field(default_factory=dict)  # of "all": a study -> how to get its dataset
+
+
+class Sweep:
+    """The runs of a plan, whose output folder the caller holds."""
+
+    def __init__(self, plan: Plan, console: Console) -> None:
+        self.plan, self.folder, self.console = plan, plan.folder, console
+        self.manifest = plan.manifest
+        self.failures: dict[str, str] = {}
+        self.began = time.monotonic()
+
+    def carry_out(self, executor: Executor, local: Local, share: Path | None) -> None:
+        """`local` checks the rows, and `executor` runs them."""
+        try:
+            jobs = self._prepare(local, share)
+            self.console.print(self.plan.summary(len(jobs)))
+            self._execute(jobs, executor)
+        except KeyboardInterrupt:
+            self.console.print("Stopped. The same command goes on from here.")
+            raise
+
+    def _prepare(self, local: Local, share: Path | None) -> list[Job]:
+        """The jobs still to do. Bad input among them is refused here, before any training."""
+        for job in self.plan.jobs:
+            adopt(job, share)
+        for job, row in self.plan.jobs.items():
+            if not self.folder.has_run(job.key):
+                try:
+                    start = (job.first or job).start
+                    if start.kind != "scratch":
+                        locate(start)
+                    is_own = row.model is None or row.options or start.kind == "file" or job.trained
+                    if is_own and job.record.seed == self._first_seed(row.name):
+                        with suppress(RunFailed):  # a crash is no bad input: it fails this row alone, with a log
+                            local.call("check", job)
+                except (InputError, ModelError) as error:
+                    raise InputError(f"Row {row.name!r}: {error}") from error
+        split = self.plan.planner.split
+        for imported in self.plan.imported:
+            imported.store(self.folder, split)
+        self._write_manifest()
+        write_truth(split.test, split.dataset.classes, self.folder.truth_file)
+        return [job for job in self.plan.jobs if not (self.folder.has_run(job.key) and self.folder.timing(job.key))]
+
+    def _execute(self, jobs: list[Job], executor: Executor) -> None:
+        display = Display(self.console)
+        with display.bars:
+            for job, failure in executor.execute(jobs, lambda job, step: display.update(self._label(job), step)):
+                display.clear(self._label(job))
+                if failure:
+                    self.failures[job.key] = failure
+                self._write_manifest()
+                results = write_tables(self.folder.root).results
+                self.console.print(
+                    f"[{clock(time.monotonic() - self.began)}] {self._label(job)}: {self._news(job, results)}"
+                )
+
+    @property
+    def failed(self) -> tuple[Entry, ...]:
+        return tuple(entry for entry in self.manifest.entries if entry.status == "failed")
+
+    def _first_seed(self, row: str) -> int:
+        return next(entry.seed for entry in self.manifest.entries if entry.row == row)
+
+    def _label(self, job: Job) -> str:
+        several = len({entry.seed for entry in self.manifest.entries}) > 1
+        return self.plan.jobs[job].name + (f" seed {job.record.seed}" if several else "")
+
+    def _news(self, job: Job, results: pd.DataFrame) -> str:
+        if job.key in self.failures:
+            return f"FAILED: {self.failures[job.key]} Log: {self.folder.log_file(job.key)}"
+        row = results[(results["model"] == self.plan.jobs[job].name) & (results["seed"] == job.record.seed)].iloc[0]
+        figures = {"AP": 100 * row["AP"], "AP50": 100 * row["AP50"], "FPS": row["fps"]}
+        return ", ".join(f"{name} {value:.1f}" for name, value in figures.items() if pd.notna(value))
+
+    def _write_manifest(self) -> None:
+        def standing(entry: Entry) -> dict[str, str]:
+            if entry.key in self.failures:
+                log = self.folder.log_file(entry.key).relative_to(self.folder.root)
+                return {"status": "failed", "reason": self.failures[entry.key], "log": log.as_posix()}
+            return {"status": "done" if self.folder.has_run(entry.key) else "pending"}
+
+        entries = tuple(entry.model_copy(update=standing(entry)) for entry in self.manifest.entries)
+        self.manifest = self.manifest.model_copy(update={"entries": entries})
+        write(self.manifest, self.folder.manifest_file)

@@ -1,1 +1,0 @@
-"""`shipbench.speed`: finished runs, timed side by side in any runtime."""
