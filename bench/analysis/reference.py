@@ -11,7 +11,8 @@ from shipbench.evaluation.table import Matches
 from shipbench.records.folder import OutputFolder
 from shipbench.records.schema import MATCHES, Entry, Manifest
 from shipbench.studies.catalog import spec_of
-from shipbench.studies.schema import Profile, Row
+from shipbench.studies.row import Row
+from shipbench.studies.schema import Profile
 
 RECORDS = Path(__file__).parents[1] / "records" / "published"
 

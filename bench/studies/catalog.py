@@ -9,7 +9,7 @@ from shipbench.baselines.spec import ModelSpec
 from shipbench.baselines.ultralytics import catalog as ultralytics
 from shipbench.proposed.afmsffnet import catalog as afmsffnet
 from shipbench.proposed.shipfire import catalog as shipfire
-from shipbench.studies.schema import Row
+from shipbench.studies.row import Row
 
 CATALOG = {
     spec.name: spec

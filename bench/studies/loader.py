@@ -10,7 +10,8 @@ from shipbench.datasets.errors import InputError
 from shipbench.studies.catalog import CATALOG
 from shipbench.studies.document import Document, Place, nearest
 from shipbench.studies.recipe import Recipe
-from shipbench.studies.schema import Row, Study
+from shipbench.studies.row import Row
+from shipbench.studies.schema import Study
 
 BUILTIN = Path(__file__).parent / "builtin"
 START_KINDS = ("scratch", "imagenet", "coco")

@@ -11,7 +11,8 @@ from shipbench.studies.catalog import spec_of
 from shipbench.studies.document import Document, nearest
 from shipbench.studies.loader import START_KINDS, validate
 from shipbench.studies.recipe import Recipe, Strict
-from shipbench.studies.schema import ModelChanges, Profile, Row, Study
+from shipbench.studies.row import Row
+from shipbench.studies.schema import ModelChanges, Profile, Study
 
 
 class Defaults(Strict):

@@ -19,7 +19,8 @@ from shipbench.studies.document import nearest
 from shipbench.studies.loader import load_study, study_file
 from shipbench.studies.profiles import ResolvedProfile, cheap_first
 from shipbench.studies.recipe import box_sizes
-from shipbench.studies.schema import Row, Study
+from shipbench.studies.row import Row
+from shipbench.studies.schema import Study
 from shipbench.sweep.anchor_study import study_anchors
 from shipbench.sweep.data import choose_dataset, describe, on_validation
 from shipbench.sweep.local import Executor

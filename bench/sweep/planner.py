@@ -18,7 +18,7 @@ from shipbench.records.keys import option_files, run_key, runtime_versions, sour
 from shipbench.records.schema import PREDICTIONS, RECORD, Entry, Model, RunRecord, StartKind
 from shipbench.studies.profiles import ResolvedProfile
 from shipbench.studies.recipe import box_sizes, resolve
-from shipbench.studies.schema import Row
+from shipbench.studies.row import Row
 from shipbench.sweep.data import transfer_split
 from shipbench.sweep.local import Machine
 
