@@ -117,7 +117,7 @@ def recorded_predictor(run: Path, device: torch.device, runtime: str | None = No
     if record.model is None or record.recipe is None:
         raise InputError(f"{run}: this row is a predictions file, and has no model to run.")
     runtime = runtime or record.recipe.runtime
-    device = device if runtime == "pytorch" else torch.device("cpu")
+    device = device if runtime in ("pytorch", "eager") else torch.device("cpu")
     detector = build(record.model, record.recipe.size)
     load_exact(detector, run / WEIGHTS)
     precision = record.recipe.precision if record.recipe.precision in precisions(device) else "fp32"

@@ -54,7 +54,7 @@ class Recipe(Strict):
 
     anchors: Literal["clustered", "stock"] = "clustered"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    runtime: Literal["pytorch", "onnxruntime", "openvino"] = "pytorch"
+    runtime: Literal["pytorch", "eager", "onnxruntime", "openvino"] = "pytorch"
     score_floor: Share = 0.001
     nms_iou: Share = 0.5
 
