@@ -1,6 +1,6 @@
 """`shipbench.predict`."""
 
-from collections import Counter
+import io
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image
 
-from shipbench.datasets.atomic import replacing
+from shipbench.commands.predict_folder import BOXES, PredictFolder, picture_names
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.images import find_images, read_image
 from shipbench.inference.devices import pick_device
@@ -16,8 +16,6 @@ from shipbench.inference.predictor import recorded_predictor
 from shipbench.records.folder import find_run, read
 from shipbench.records.schema import RECORD, RunRecord
 from shipbench.reports.pictures import annotate
-
-BOXES = "boxes.json"
 
 
 def predict(
@@ -37,7 +35,8 @@ def predict(
         raise InputError(f"--score: {score} is not between 0 and 1.")
     sources = [images] if isinstance(images, str | Path) else list(images)
     paths = list(dict.fromkeys(find_images(sources)))
-    folder = None if out is None else _usable(Path(out), [*map(Path, sources)], paths)
+    pictures = picture_names([path.stem for path in paths])
+    folder = None if out is None else PredictFolder(Path(out), [BOXES, *pictures], [*map(Path, sources)], paths)
     record = find_run(run)
     predictor = recorded_predictor(record, pick_device(device))
     predictor.limits = replace(predictor.limits, score=score)
@@ -45,31 +44,16 @@ def predict(
     assert model is not None
 
     rows: list[tuple[object, ...]] = []
-    seen: Counter[str] = Counter()
-    for path in paths:
+    for path, picture in zip(paths, pictures, strict=True):
         pixels = read_image(path)
         [found] = predictor([pixels])
         names = [model.classes[label] for label in found.labels]
         rows += zip([str(path)] * len(names), names, found.scores.tolist(), found.boxes.round(2).tolist(), strict=True)
         if folder is not None:
-            seen.update([name := path.stem.casefold()])  # two folders may each hold a 001.jpg
             captions = [f"{name} {score:.2f}" for name, score in zip(names, found.scores, strict=True)]
-            picture = folder / f"{path.stem}.boxes{seen[name] if seen[name] > 1 else ''}.jpg"
-            Image.fromarray(annotate(pixels, found.boxes, captions)).save(picture, quality=92)
+            Image.fromarray(annotate(pixels, found.boxes, captions)).save(jpeg := io.BytesIO(), "JPEG", quality=92)
+            folder.write(picture, jpeg.getvalue())
     table = pd.DataFrame(rows, columns=["file_name", "category_name", "score", "bbox"])
     if folder is not None:
-        with replacing(folder / BOXES) as partial:
-            table.to_json(partial, orient="records", lines=False)
+        folder.write(BOXES, table.to_json(orient="records").encode())
     return table
-
-
-def _usable(out: Path, sources: list[Path], images: list[Path]) -> Path:
-    """The folder, made. Among the images, the pictures would become part of a dataset, and inputs of the next call."""
-    target = out.resolve()
-    homes = {image.parent.resolve() for image in images}
-    # A loose file in the current folder does not make all below that folder a dataset.
-    closed = {source.resolve() for source in sources} | (homes - {Path.cwd()})
-    if target in homes or any(target.is_relative_to(folder) for folder in closed):
-        raise InputError(f"{out} is among the images, whose folders are never written to. Give another --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    return out
