@@ -30,7 +30,8 @@ def precisions(device: torch.device) -> tuple[str, ...]:
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability(device)
         return ("bf16", "fp16", "fp32") if major >= 8 else ("fp16", "fp32") if major == 7 else ("fp32",)
-    return ("bf16", "fp32") if torch.cpu._is_avx512_bf16_supported() else ("fp32",)
+    in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"  # ATEN_CPU_CAPABILITY may hold a CPU below its own
+    return ("bf16", "fp32") if in_use and torch.cpu._is_avx512_bf16_supported() else ("fp32",)
 
 
 def hardware(device: torch.device) -> Hardware:

@@ -16,6 +16,7 @@ RECORD = "run.json"
 MATCHES = "matches.npz"
 ERRORS = "errors.json"
 
+Engine = Literal["eager", "onednn", "cuda-graphs", "onnxruntime", "openvino"]
 StartKind = Literal["scratch", "imagenet", "coco", "file", "transfer", "external"]
 
 
@@ -74,6 +75,7 @@ class RunRecord(Stored):
     model: Model | None = None
     recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is the predictions'
     train_precision: str | None = None  # the recipe states that of the predictions, which a runtime may change
+    engine: Engine | None = None  # what really computed the predictions
     params: int | None = None
     gflops: float | None = None  # for a square input of the recipe's size; a multiply-add counts as two
     versions: dict[str, str] = {}
@@ -108,6 +110,11 @@ class Timing(Stored):
     milliseconds: tuple[float, ...]  # one figure for each timed image
     fps: float  # from the median
     phases: Phases | None = None
+    engine: Engine | None = None  # what really computed the network
+    timing_pass: str | None = None  # shared by the timings that were taken in turns
+    rounds: tuple[float, ...] = ()  # milliseconds an image; round i of one pass has the same image for every row
+    eager_rounds: tuple[float, ...] = ()  # the same in plain PyTorch, if the rows of the pass had different engines
+    disturbed: bool = False  # other work took the cores away, however often the pass was repeated
 
 
 class Entry(Stored):
@@ -155,6 +162,7 @@ class Data(Stored):
     paths: dict[str, str]  # test image -> its file, which may be gone by now
     audit: dict[str, Any]  # as `shipbench audit --json` prints it
     audit_summary: tuple[str, ...]  # the same in a few sentences
+    cautions: tuple[str, ...] = ()  # sentences on what in the dataset's files changes a score
 
 
 class Manifest(Stored):
