@@ -1,3 +1,4 @@
+import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -6,15 +7,20 @@ import pytest
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.wfile.write(self.do_HEAD())
+
+    def do_HEAD(self):
         self.server.requests.append(self.path)
         if self.path not in self.server.files:
             self.send_error(404)
-            return
+            return b""
         content = self.server.files[self.path]
         self.send_response(200)
         self.send_header("Content-Length", str(len(content) + self.server.withheld))
+        self.send_header("ETag", hashlib.sha256(content).hexdigest())  # these two as the hub sends them
+        self.send_header("X-Repo-Commit", "0" * 40)
         self.end_headers()
-        self.wfile.write(content)
+        return content
 
     def log_message(self, *arguments):
         pass
