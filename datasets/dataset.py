@@ -69,6 +69,7 @@ class Dataset:
     root: Path | None = None
     simulated: bool = False
     problems: tuple[Problem, ...] = ()
+    groups: Mapping[str, str] = field(default_factory=dict)  # image name -> the scene, clip or day that a user names
 
     @cached_property
     def samples(self) -> tuple[Sample, ...]:
@@ -91,6 +92,7 @@ class Split:
     fingerprint: str  # hashes the classes and each part's names, pixels and labels
     run_fingerprint: str  # the same without the test labels, which only scoring reads
     set_aside: tuple[str, ...] = ()  # images left out so that validation and training share no copy
+    digests: Mapping[str, str] = field(default_factory=dict)  # every image of the dataset -> its file's SHA-256
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """A split as a small file that others can use on their own copy of the dataset."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from shipbench.datasets import limits
+from shipbench.datasets.atomic import write_whole
 from shipbench.datasets.dataset import Dataset, Split
 from shipbench.datasets.errors import InputError, and_more
 from shipbench.datasets.files import composed, read_json
@@ -28,6 +30,7 @@ class SplitFile(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def export_split(split: Split, path: Path) -> None:
+    """A file that holds anything else is never replaced: even an earlier split may be the only record of a result."""
     train, val, test = ([sample.name for sample in part] for part in (split.train, split.val, split.test))
     content = SplitFile(
         dataset=split.dataset.name,
@@ -40,9 +43,12 @@ def export_split(split: Split, path: Path) -> None:
         dropped=list(split.dropped),
         set_aside=list(split.set_aside),
     )
+    text = msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n")
+        if not os.path.lexists(path):
+            write_whole(path, text)
+        elif not (path.is_file() and path.stat().st_size == len(text) and path.read_bytes() == text):
+            raise InputError(f"{path} exists, and would be replaced. Remove it, or give --out a new file.")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give a file that can be written.") from error
 

@@ -26,14 +26,15 @@ RATIO = re.compile(r"\d{1,9}(\.\d{1,9})?( *: *\d{1,9}(\.\d{1,9})?){1,2}")
 Parts = tuple[set[str], set[str], set[str]]  # the names in train, val and test
 
 
-def make_split(dataset: Dataset, policy: str = "default", seed: int = 0) -> Split:
+def make_split(dataset: Dataset, policy: str = "default", seed: int = 0, *, trains: bool = True) -> Split:
     """Split by a policy: "default", "given", a ratio such as "7:2:1" (train:val:test), or an exported split's path.
 
-    The result depends on the names, bytes and labels of the images and on the seed, and on nothing else.
+    The result depends on the names, bytes and labels of the images and on the seed, and on nothing else. For a caller
+    that `trains` nothing, the training set may be empty.
     """
     samples = dataset.samples
     is_file = policy not in ("default", "given") and not RATIO.fullmatch(policy)
-    if is_file and not os.path.isfile(policy):  # noqa: PTH113
+    if is_file and not _is_file(policy):
         raise InputError(f"split {policy!r}: give default, given, a ratio such as 7:2:1, or an exported split's file.")
     if lost := [sample.name for sample in samples if sample.path is None]:
         raise InputError(
@@ -54,7 +55,7 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0) -> Spli
         split = _assemble(dataset, policy, copies, _given(dataset), (), ())
     else:
         split = _assemble(dataset, policy, copies, *_separated(dataset, policy, seed, copies))
-    if not split.train or not split.test:
+    if (trains and not split.train) or not split.test:
         remedy = "`given`, if the images only look alike" if split.dropped else "a ratio such as 7:2:1, or a split file"
         raise InputError(
             f"{dataset.root}: the split {policy!r} leaves {len(split.train)} images to train on and {len(split.test)} "
@@ -64,18 +65,40 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0) -> Spli
     return split
 
 
-def select(dataset: Dataset, part: str = "test") -> tuple[Sample, ...]:
-    """The images to score: "train", "val", "test", "all", or a subset such as "inshore" or "train_inshore"."""
+def select(dataset: Dataset, part: str = "test", policy: str | None = None) -> tuple[Sample, ...]:
+    """The images to score: "train", "val", "test", "all", or a subset such as "inshore" or "train_inshore".
+
+    The parts are the dataset's own, or those of `policy`, which is as `make_split` takes it. A split file or a ratio in
+    the part's place stands for its test set.
+    """
     _warn_of_losses(dataset)
+    if part not in ("train", "val", "test", "all", *dataset.subsets) and (RATIO.fullmatch(part) or _is_file(part)):
+        part, policy = "test", part
     written, _, subset = ("test", "", part) if part in dataset.subsets else part.partition("_")
     base = PART_WORDS.get(written.lower(), written)
     if base not in ("train", "val", "test", "all") or (subset and subset not in dataset.subsets):
         choices = ", ".join(("train", "val", "test", "all", *dataset.subsets))
-        raise InputError(f"{dataset.name} has no split or subset {part!r}. Choose from {choices}.")
-    chosen = tuple(sample for sample in _part(dataset, base) if not subset or sample.name in dataset.subsets[subset])
+        raise InputError(f"{dataset.name} has no split or subset {part!r}. Choose from {choices}, or a split file.")
+    whole = _part(dataset, base) if policy is None or base == "all" else _part_by(dataset, base, policy)
+    chosen = tuple(sample for sample in whole if not subset or sample.name in dataset.subsets[subset])
+    if not chosen and policy:
+        raise InputError(f"The split {policy!r} of {dataset.name} has no image in {part!r}. Choose another part.")
     if not chosen:
         raise InputError(f"{dataset.name} has no image in {part!r}. Choose from {', '.join(dataset.splits)}.")
     return chosen
+
+
+def _is_file(policy: str) -> bool:
+    return os.path.isfile(policy)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+
+
+def _part_by(dataset: Dataset, part: str, policy: str) -> Sequence[Sample]:
+    """A split file's part needs no image on disk."""
+    if policy not in ("default", "given") and _is_file(policy):
+        names = set(getattr(read_split_file(Path(policy), dataset), part))
+    else:
+        names = {sample.name for sample in getattr(make_split(dataset, policy, trains=False), part)}
+    return [sample for sample in dataset.samples if sample.name in names]
 
 
 def _part(dataset: Dataset, part: str) -> Sequence[Sample]:
@@ -177,9 +200,9 @@ def _assemble(
     run_fingerprint = digest.hexdigest()[:16]
     digest.update(_label_bytes(test))
     groups, fingerprint = number_groups(copies, test), digest.hexdigest()[:16]
-    left_out = tuple(sorted(dropped))
+    left_out, unused = tuple(sorted(dropped)), tuple(sorted(set_aside))
     return Split(
-        dataset, policy, train, val, test, left_out, groups, fingerprint, run_fingerprint, tuple(sorted(set_aside))
+        dataset, policy, train, val, test, left_out, groups, fingerprint, run_fingerprint, unused, copies.digests
     )
 
 

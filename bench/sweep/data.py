@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from shipbench.datasets.audit import audit
-from shipbench.datasets.copies.finding import copy_groups
+from shipbench.datasets.copies.finding import copy_groups, sharing_ground
 from shipbench.datasets.dataset import Dataset, Split
 from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.datasets.opening import NAMES, open_dataset
@@ -48,10 +48,8 @@ def on_validation(split: Split) -> Split:
 def transfer_split(source: str, target: Split) -> Split:
     """The dataset that a row trains on first, without copies of the images that the row is then judged on."""
     split = make_split(open_dataset(source, fetch=True))
-    judged = [replace(sample, name=f"target/{sample.name}") for sample in (*target.val, *target.test)]
-    groups = copy_groups([*split.train, *judged])
-    leaking = {groups[sample.name] for sample in judged}
-    train = tuple(sample for sample in split.train if groups[sample.name] not in leaking)
+    leaking = set(sharing_ground(split.train, (*target.val, *target.test)))
+    train = tuple(sample for sample in split.train if sample not in leaking)
     if not train:
         raise InputError(f"transfer: every training image of {source} copies a held-out image. Use another dataset.")
     kept = "\0".join(sample.name for sample in train)

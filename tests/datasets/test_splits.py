@@ -1,8 +1,11 @@
+import hashlib
 import shutil
 
 import numpy as np
 import pytest
 
+import shipbench
+from shipbench.datasets.copies.finding import sharing_ground
 from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.simulator import simulate_chips
@@ -139,3 +142,47 @@ def test_parts_and_subsets_are_selected_by_name(leaky):
     assert [len(select(dataset, part)) for part in ("train", "all")] == [22, 24]
     with pytest.raises(InputError, match="Choose from train, val, test, all, inshore"):
         select(dataset, "offshore")
+
+
+def test_the_python_call_names_its_split_as_the_command_does(leaky):
+    assert parts(shipbench.split(leaky, split="7:2:1")) == parts(make_split(open_dataset(leaky), "7:2:1"))
+
+
+def test_an_export_replaces_no_file(leaky, tmp_path):
+    out, notes = tmp_path / "split.json", tmp_path / "notes.json"
+    notes.write_text("mine")
+    for _ in range(2):
+        shipbench.split(leaky, out=out)
+    first = out.read_bytes()
+    for path in (out, notes, tmp_path):
+        with pytest.raises(InputError, match="would be replaced"):
+            shipbench.split(leaky, "given", out=path)
+    assert (out.read_bytes(), notes.read_text()) == (first, "mine")
+
+
+@pytest.mark.parametrize("policy", ["default", "given"])
+def test_test_images_alone_serve_a_caller_that_trains_nothing(files, policy):
+    files.yolo("test/a")
+    assert parts(make_split(open_dataset(files.root), policy, trains=False)) == [[], [], ["a"]]
+    with pytest.raises(InputError, match="0 images to train on"):
+        make_split(open_dataset(files.root), policy)
+
+
+def test_a_split_knows_each_images_digest(leaky):
+    digest = hashlib.sha256((leaky / "JPEGImages/t2.jpg").read_bytes()).hexdigest()
+    assert make_split(open_dataset(leaky)).digests["t2"] == digest
+
+
+def test_parts_are_selected_from_a_split_file(leaky, files):
+    dataset, path = open_dataset(leaky), str(files.json("../s.json", {"train": ["t1"], "test": ["03", "t2"]}))
+    assert names(select(dataset, path)) == ["03", "t2"]
+    assert [names(select(dataset, part, path)) for part in ("train", "inshore")] == [["t1"], ["t2"]]
+    assert names(select(dataset, "1:1")) == names(make_split(dataset, "1:1").test)
+
+
+def test_shared_ground_is_found_between_two_datasets_with_the_same_names(files):
+    scene = files.sea(384, 256)
+    for stem, pixels in (("a/1", scene[:, :256]), ("a/2", None), ("b/1", None), ("b/2", scene[:, 128:])):
+        files.yolo(stem, pixels=pixels)
+    one, other = (open_dataset(files.root / name).samples for name in "ab")
+    assert (names(sharing_ground(one, other)), names(sharing_ground(other, one))) == (["1"], ["2"])
