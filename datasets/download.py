@@ -7,15 +7,17 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from shipbench.datasets.cache import cache_root
 from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.datasets.known import KNOWN, locate
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
 
 CONNECT_SECONDS, STALL_SECONDS = 5, 60
 UNPACKED_BYTES = 4_000_000_000
@@ -122,36 +124,39 @@ def _install(archives: tuple[Archive, ...], target: Path) -> None:
 
 
 def _download(archive: Archive, file: Path, title: str) -> None:
-    import requests
-
-    digest = hashlib.sha256()
-    with requests.get(archive.url, stream=True, timeout=(CONNECT_SECONDS, STALL_SECONDS)) as response:
-        response.raise_for_status()
-        with file.open("wb") as out, _progress(title, int(response.headers.get("Content-Length", 0))) as advance:
-            for chunk in response.iter_content(1 << 18):
-                out.write(chunk)
-                digest.update(chunk)
-                advance(len(chunk))
-                if out.tell() > UNPACKED_BYTES:
-                    raise ValueError(f"{archive.url} is past the limit of {UNPACKED_BYTES:,} bytes")
-    if archive.sha256 not in (None, digest.hexdigest()):
-        raise ValueError(f"{archive.url} is not the pinned archive (its SHA-256 differs)")
-
-
-@contextmanager
-def _progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    import pooch
     from rich import progress
     from rich.console import Console
 
-    columns = (
-        "Fetching {task.description}",
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-    )
+    columns = (f"Fetching {title}", progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn())
     with progress.Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task(title, total=total or None)
-        yield lambda size: bar.advance(task, size)
+        meter = _Meter(archive.url, bar, bar.add_task(title, total=None), file)
+        download = pooch.HTTPDownloader(meter, chunk_size=1 << 18, timeout=(CONNECT_SECONDS, STALL_SECONDS))
+        download(archive.url, file, None)
+    if archive.sha256 and archive.sha256 != pooch.file_hash(file):
+        raise ValueError(f"{archive.url} is not the pinned archive (its SHA-256 differs)")
+
+
+@dataclass
+class _Meter:
+    """A progress bar as pooch calls it, which also ends a download that is past the limit."""
+
+    url: str
+    bar: "Progress"
+    task: "TaskID"
+    file: Path
+    total: int = 0  # set by pooch; 0 where the host states no size
+
+    def update(self, size: int) -> None:
+        done = self.file.stat().st_size  # `size` is the chunk size asked for, however few bytes came
+        if max(self.total, done) > UNPACKED_BYTES:
+            raise ValueError(f"{self.url} is past the limit of {UNPACKED_BYTES:,} bytes")
+        self.bar.update(self.task, total=self.total or None, completed=done)
+
+    def close(self) -> None:
+        """The bar ends with its `with` block, after an error too."""
+
+    reset = close
 
 
 def _unpack(archive: zipfile.ZipFile, part: Part, folder: Path, url: str) -> None:

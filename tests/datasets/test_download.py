@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import threading
 import zipfile
@@ -81,6 +82,45 @@ def test_a_wrong_download_leaves_nothing_behind(host, chips, change, message):
     with pytest.raises(MissingDataset, match=message):
         fetch("sar-ship-dataset")
     assert not [path for path in (host.folder / "cache/datasets").iterdir() if path.suffix != ".lock"]
+
+
+@pytest.fixture
+def reply(host, chips):
+    """Makes the host answer with these headers, then the pieces of a body."""
+
+    def answer(headers, pieces):
+        def get(handler):
+            with contextlib.suppress(OSError):
+                handler.wfile.write(f"HTTP/1.1 200 OK\r\n{headers}\r\n\r\n".encode())
+                handler.wfile.writelines(pieces)
+
+        host.server.RequestHandlerClass.func.do_GET = get
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("headers", "size", "message"),
+    [
+        ("Content-Length: 5000000", 300_000, "past the limit of 1,000,000"),
+        ("Connection: close", 2_000_000, "past the limit of 1,000,000"),
+        ("Content-Length: 900", 100, "IncompleteRead"),
+    ],
+)
+def test_a_download_that_is_too_large_or_cut_short_is_refused(host, reply, monkeypatch, headers, size, message):
+    monkeypatch.setattr(download, "UNPACKED_BYTES", 1_000_000)
+    reply(headers, [bytes(size)])
+    with pytest.raises(MissingDataset, match=message):
+        fetch("sar-ship-dataset")
+    assert not [path for path in (host.folder / "cache/datasets").iterdir() if path.suffix != ".lock"]
+
+
+def test_a_reply_in_small_chunks_counts_by_its_bytes(host, reply, monkeypatch):
+    monkeypatch.setattr(download, "UNPACKED_BYTES", 1_000_000)
+    content = (host.folder / "chips.zip").read_bytes()
+    pieces = [content[start : start + 100] for start in range(0, len(content), 100)]
+    reply("Transfer-Encoding: chunked", [b"%x\r\n%b\r\n" % (len(piece), piece) for piece in [*pieces, b""]])
+    assert (fetch("sar-ship-dataset") / "a.txt").read_text() == "0 .5 .5 .2 .2"
 
 
 def test_a_host_that_is_gone_is_named(host, chips):
