@@ -1,7 +1,7 @@
 """The Detector protocol: all that the training loop and the predictor know of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 from shipbench.baselines.errors import ModelError
+
+Network = Callable[[Tensor], Any]
+# Computes one call of `Detector.run`. It gets that call in plain PyTorch, its inputs, and its other arguments.
+Backend = Callable[[Network, Tensor, tuple[Any, ...]], Any]
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,11 @@ class Detector(nn.Module, ABC):
     stride: int = 32  # an input's sides are multiples of this,
     min_size: int = 32  # and no shorter than this
     new_layers: tuple[str, ...] = ()  # fnmatch patterns: keys of `network` that a checkpoint may lack or size otherwise
-    replayable: bool = False  # a training step's first `run` does the same work for any input of one shape
+    # The first `run` of a step or a prediction does the same work for any input of one shape, and has no effect but
+    # its result. Only then is it replayed from a recorded graph.
+    replayable: bool = False
     reduced: torch.dtype | None = None  # set by the harness where the hardware has bf16 or fp16
+    run_backend: Backend | None = None  # set by the harness
 
     @abstractmethod
     def loss(self, batch: Batch) -> dict[str, Tensor]:
@@ -63,9 +70,13 @@ class Detector(nn.Module, ABC):
         bf16 keeps 8 significant bits: at x = 600 it moves a corner by up to 2 px, on ships 12 px wide. So losses,
         decoding and NMS stay outside this call.
         """
-        with torch.autocast(inputs.device.type, self.reduced, enabled=self.reduced is not None):
-            outputs = layers(inputs, *more)
-        return tree_map_only(Tensor, lambda tensor: tensor.float() if tensor.is_floating_point() else tensor, outputs)
+
+        def plain(inputs: Tensor) -> Any:
+            with torch.autocast(inputs.device.type, self.reduced, enabled=self.reduced is not None):
+                outputs = layers(inputs, *more)
+            return tree_map_only(Tensor, lambda part: part.float() if part.is_floating_point() else part, outputs)
+
+        return plain(inputs) if self.run_backend is None else self.run_backend(plain, inputs, (layers, *more))
 
     def fuse(self) -> None:
         """Fold BatchNorm into convolutions, and the like. Called once, in eval mode; training cannot follow it."""

@@ -214,7 +214,7 @@ def models(as_json: Json = False) -> None:
 def speed(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run records, OUTPUT/ROW, or whole output folders.")],
     runtime: Annotated[
-        Literal["pytorch", "onnxruntime", "openvino"] | None, Option(help="By default each run's own.")
+        Literal["pytorch", "eager", "onnxruntime", "openvino"] | None, Option(help="By default each run's own.")
     ] = None,
     data: Annotated[str | None, Option(metavar="D", help="The runs' dataset, if it has moved.")] = None,
     device: Device = "auto",

@@ -21,7 +21,7 @@ from shipbench.datasets.dataset import Split
 from shipbench.datasets.errors import InputError
 from shipbench.records.folder import file_digest
 
-EXTRAS = {"pytorch": None, "onnxruntime": "onnx", "openvino": "openvino"}
+EXTRAS = {"pytorch": None, "eager": None, "onnxruntime": "onnx", "openvino": "openvino"}
 
 
 def runtime_versions(runtime: str) -> dict[str, str]:

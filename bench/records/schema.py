@@ -162,6 +162,8 @@ class Data(Stored):
     paths: dict[str, str]  # test image -> its file, which may be gone by now
     audit: dict[str, Any]  # as `shipbench audit --json` prints it
     audit_summary: tuple[str, ...]  # the same in a few sentences
+    leaked: int | None = None  # test images that share ground with train or val; None in version 1, which missed many
+    seen: int | None = None  # test objects that lie wholly on such ground
     cautions: tuple[str, ...] = ()  # sentences on what in the dataset's files changes a score
 
 

@@ -1,15 +1,14 @@
 """A training step's forward and backward pass. On a GPU, a `replayable` network runs from two CUDA graphs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from shipbench.baselines.detector import Batch, Detector
+from shipbench.baselines.detector import Batch, Detector, Network
 from shipbench.inference.runtimes.cuda_graphs import capture, warm_up
 
 
@@ -24,18 +23,21 @@ class Replay:
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         if not self.enabled:
             return self.detector.loss(batch)
-        eager, calls = self.detector.run, 0
+        calls = 0
 
-        def run(layers: Any, inputs: Tensor, *more: Any) -> Any:
+        def run(plain: Network, inputs: Tensor, _: object) -> Any:
             nonlocal calls
             calls += 1
             if calls > 1:  # a head, which may depend on the boxes
-                return eager(layers, inputs, *more)
-            self.graphs = self.graphs or _Graphs(self.detector, lambda slot: eager(layers, slot, *more), inputs)
+                return plain(inputs)
+            self.graphs = self.graphs or _Graphs(self.detector, plain, inputs)
             return self.graphs.forward(inputs)
 
-        with patch.dict(vars(self.detector), run=run):
+        self.detector.run_backend = run
+        try:
             return self.detector.loss(batch)
+        finally:
+            self.detector.run_backend = None
 
     def backward(self, loss: Tensor) -> None:
         loss.backward()
@@ -46,7 +48,7 @@ class Replay:
 class _Graphs:
     """`make_graphed_callables` would move BatchNorm's statistics, and pass each gradient through autograd again."""
 
-    def __init__(self, owner: nn.Module, network: Callable[[Tensor], Any], example: Tensor) -> None:
+    def __init__(self, owner: nn.Module, network: Network, example: Tensor) -> None:
         self.slot = example.clone()
         weights = [parameter for parameter in owner.parameters() if parameter.requires_grad]
 

@@ -15,7 +15,7 @@ from shipbench import Boxes, Detector, InputError, Limits
 from shipbench.baselines.errors import ModelError
 from shipbench.inference.predictor import Predictor
 from shipbench.inference.runtimes import onednn
-from shipbench.inference.runtimes.tape import Tape
+from shipbench.inference.runtimes.tape import Casts, Tape
 from shipbench.records import keys as extras
 
 CPU = torch.device("cpu")
@@ -35,34 +35,25 @@ def assert_same(predictor, reference, images):
         np.testing.assert_array_equal(found.labels, expected.labels)
 
 
-@pytest.fixture
-def uncompiled(monkeypatch):
-    def make(maker, *arguments):
-        with monkeypatch.context() as patch:
-            patch.setattr(onednn, "available", lambda _: False)
-            return maker(*arguments)
-
-    return make
-
-
 @x86
 @pytest.mark.parametrize("name", ["yolov8-n", "afmsffnet", "yolov3-tiny", "yolov7-tiny"])
-def test_fused_kernels_give_the_modules_boxes(name, predictor_of, uncompiled, images):
+def test_fused_kernels_give_the_modules_boxes(name, predictor_of, images):
     predictor = predictor_of(name)
-    assert_same(predictor, uncompiled(predictor_of, name), images)
+    assert_same(predictor, predictor_of(name, "eager"), images)
     with torch.profiler.profile() as profile:
         predictor(images[:1])
     kernels = {event.name for event in profile.events()}
+    assert predictor.runtime.engine == "onednn"
     assert "mkldnn::_convolution_pointwise" in kernels
     assert "aten::conv2d" not in kernels
 
 
 @pytest.mark.parametrize("runtime", EXPORTS)
 @pytest.mark.parametrize("name", ["yolov8-n", "yolov6-n"])
-def test_an_export_gives_pytorchs_boxes(name, runtime, predictor_of, uncompiled, images):
+def test_an_export_gives_pytorchs_boxes(name, runtime, predictor_of, images):
     exported = predictor_of(name, runtime)
     assert exported.precision == "fp32"
-    assert_same(exported, uncompiled(predictor_of, name), images[::2])
+    assert_same(exported, predictor_of(name, "eager"), images[::2])
 
 
 @x86
@@ -71,11 +62,13 @@ def test_an_export_gives_pytorchs_boxes(name, runtime, predictor_of, uncompiled,
 )
 def test_pooling_without_indices_equals_pytorchs(kernel, stride, padding):
     pool, maps = nn.MaxPool2d(kernel, stride, padding), torch.randn(2, 3, 9, 14) - 3
-    assert torch.equal(onednn.replay(Tape(pool, pool, torch.zeros_like(maps)), {})(maps), pool(maps))
+    assert torch.equal(onednn.replay(Tape(pool, pool, torch.zeros_like(maps), Casts()), {})(maps), pool(maps))
 
 
 class Brightness(Detector):
     """One box an image, whose score is what `layers` makes of the image."""
+
+    replayable = True  # which is untrue of most of them
 
     def __init__(self, layers):
         super().__init__()

@@ -42,7 +42,7 @@ def _fuse_convolution(tape: Tape, node: Any, packed: Packed) -> None:
     # The best layout depends on the input's shape, and with any other a call is several times slower.
     laid_out = torch.ops.mkldnn._reorder_convolution_weight(kernel, *geometry, list(inputs.meta["value"].shape))
     layout = torch.ops.mkldnn._get_mkldnn_serialized_md(laid_out).numpy().tobytes()
-    laid_out = packed.setdefault((id(kernel), layout), laid_out)
+    laid_out = packed.setdefault((weight.meta.get("weight", id(kernel)), layout), laid_out)
     last, name, scalars = node, "none", []
     if len(node.users) == 1 and (user := next(iter(node.users))).target in ACTIVATIONS:
         last, name = user, ACTIVATIONS[user.target]

@@ -13,13 +13,15 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from shipbench.records.keys import runtime_versions
+from shipbench.records.schema import Engine
 
 Session = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 
-class Engine(Protocol):
+class Exporter(Protocol):
     """A runtime for ONNX files, made with the precision that is asked for."""
 
+    name: Engine
     precision: str  # the one that it uses
 
     def load(self, onnx: bytes) -> Session: ...
@@ -27,6 +29,8 @@ class Engine(Protocol):
 
 class OnnxRuntime:
     """Its CPU kernels are fp32 only."""
+
+    name: Engine = "onnxruntime"
 
     def __init__(self, _: str) -> None:
         runtime_versions("onnxruntime")
@@ -47,6 +51,8 @@ class OnnxRuntime:
 
 class OpenVino:
     """Left alone, it would choose bf16 wherever the CPU has it."""
+
+    name: Engine = "openvino"
 
     def __init__(self, precision: str) -> None:
         runtime_versions("openvino")
@@ -69,7 +75,7 @@ class OpenVino:
         return lambda pixels: request.infer([pixels], share_inputs=True).to_tuple()
 
 
-ENGINES: dict[str, Callable[[str], Engine]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}
+ENGINES: dict[str, Callable[[str], Exporter]] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}
 
 
 class _Flat(nn.Module):
@@ -89,7 +95,7 @@ def _has_values(leaf: object) -> bool:
 
 
 def to_onnx(
-    owner: nn.Module, network: Callable[[Tensor], Any], inputs: Tensor, engine: Engine
+    owner: nn.Module, network: Callable[[Tensor], Any], inputs: Tensor, engine: Exporter
 ) -> Callable[[Tensor], Any]:
     """`network`, whose weights are `owner`'s, as `engine` computes it for inputs of this one shape."""
     leaves, spec = tree_flatten(network(inputs.clone()))

@@ -6,6 +6,7 @@
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor, fx, nn
@@ -18,6 +19,9 @@ aten = torch.ops.aten
 
 _READS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape, torch.Tag.nondeterministic_seeded}
 _LEAVES_TORCH = {Tensor.numpy, Tensor.tolist, Tensor.__array__, Tensor.__dlpack__, Tensor.data_ptr}
+
+
+Casts = WeakValueDictionary[tuple[int, torch.dtype], Tensor]  # by a weight's id, so that input shapes share them
 
 
 class NotStatic(Exception):
@@ -36,7 +40,7 @@ class _Watch(TorchFunctionMode):
 class Tape(TorchDispatchMode):
     """A graph from one input to a flat list of outputs. Each node's `meta["value"]` has its result's shape and type."""
 
-    def __init__(self, owner: nn.Module, network: Callable[[Tensor], Any], inputs: Tensor) -> None:
+    def __init__(self, owner: nn.Module, network: Callable[[Tensor], Any], inputs: Tensor, casts: Casts) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.graph, self.constants = fx.Graph(), nn.Module()
         held = (
@@ -45,6 +49,7 @@ class Tape(TorchDispatchMode):
             for names in (module._parameters, module._buffers, vars(module))
             for value in names.values()
         )
+        self._casts = casts
         self._owned = {id(value) for value in held if isinstance(value, Tensor)}
         self._nodes = WeakTensorKeyDictionary()  # a tensor -> the node that last wrote it
         self.devices: set[torch.device] = set()  # that its kernels write to
@@ -66,6 +71,8 @@ class Tape(TorchDispatchMode):
         if func is aten.lift_fresh.default:  # torch.tensor(...), which a replay must not change in place
             self._note(self.graph.call_function(torch.clone, (self.constant(args[0].clone()),)), args[0])
             return args[0]
+        if func is aten._to_copy.default and kwargs.keys() == {"dtype"} and id(args[0]) in self._owned:
+            return self._cast(args[0], kwargs["dtype"])
         places = tree_map_only(Tensor, self._node, (tuple(args), kwargs))
         if func._schema.is_mutable and any(place.op == "get_attr" for place in places[0][:1] if type(place) is fx.Node):
             raise NotStatic("it changes its own state")
@@ -81,6 +88,10 @@ class Tape(TorchDispatchMode):
 
     def function(self) -> Callable[[Tensor], Any]:
         """The graph as it now stands, for inputs of the recorded shape."""
+        for node in self.graph.find_nodes(op="get_attr"):
+            if not node.users:
+                del vars(self.constants)[node.target]
+                self.graph.erase_node(node)
         code = self.graph.python_code("self")
         names = dict(code.globals)
         exec(code.src, names)  # the generated source, without a GraphModule's slow attribute look-ups
@@ -93,6 +104,15 @@ class Tape(TorchDispatchMode):
         node = self.graph.get_attr(name)
         node.meta["value"] = tensor
         return node
+
+    def _cast(self, weight: Tensor, dtype: torch.dtype) -> Tensor:
+        """Autocast would cast each weight at every call."""
+        if (cast := self._casts.get((id(weight), dtype))) is None:
+            cast = self._casts[id(weight), dtype] = weight.to(dtype, copy=True)
+        if cast not in self._nodes:
+            self._nodes[cast] = self.constant(cast)
+            self._nodes[cast].meta["weight"] = id(weight)
+        return cast
 
     def _note(self, node: fx.Node, tensor: Tensor) -> None:
         node.meta["value"] = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
