@@ -29,6 +29,7 @@ class ModelSpec:
     stock_anchors: Anchors = ()  # its published anchors, where it has a plain list of them
     imagenet: str | None = None  # the hub repository of its backbone's weights
     coco: str | None = None  # the pinned address of its publisher's checkpoint
+    variant_of: str | None = None  # the catalogue model that it adds modules to; the two pool their training noise
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +13,7 @@ from shipbench.baselines.openmmlab import workarounds
 from shipbench.baselines.openmmlab.fusion import fuse_network
 from shipbench.baselines.openmmlab.imagenet import load_backbone
 from shipbench.baselines.openmmlab.limits import final_boxes, limited
+from shipbench.baselines.replacing import replaced
 
 with workarounds.quiet():
     from mmdet.models import BaseRoIHead, BBoxHead
@@ -78,7 +78,7 @@ class MMDetector(Detector):
         cells = images.shape[2:].numel() // 16 if "topk" in self.head.test_cfg else 0  # CenterNet's, at stride 4
         settings = limited(self.head.test_cfg, limits, getattr(self.network, "num_queries", cells))
         samples = _samples(images)
-        with patch.object(self.head, "test_cfg", settings):
+        with replaced(self.head, test_cfg=settings):
             if (self.network.predict.__qualname__, self.head.predict.__qualname__) in ONE_PASS:
                 maps, metas = self.run(self._maps, images), [sample.metainfo for sample in samples]
                 found = self.head.predict_by_feat(*maps, batch_img_metas=metas, rescale=False)
@@ -116,12 +116,12 @@ class MMDetector(Detector):
         with ExitStack() as stack:
             if self.reduced is not None:
                 body = partial(self.run, self.network.extract_feat)
-                stack.enter_context(patch.dict(vars(self.network), extract_feat=body))
+                stack.enter_context(replaced(self.network, extract_feat=body))
                 heads = [head for name, head in self.network.named_children() if name.endswith("head")]
                 layers = {layer for head in heads for layer in _layers(head)}
                 for owner, name in [(self.network, "forward_transformer"), *((layer, "forward") for layer in layers)]:
                     if hasattr(owner, name):
-                        stack.enter_context(patch.dict(vars(owner), {name: partial(reduced, getattr(owner, name))}))
+                        stack.enter_context(replaced(owner, **{name: partial(reduced, getattr(owner, name))}))
             yield
 
 

@@ -12,7 +12,6 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
-from unittest.mock import patch
 
 import torch
 import torchvision
@@ -21,6 +20,7 @@ from torch import Tensor, nn
 from shipbench.baselines.activation import QuickSiLU
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.openmmlab.configs import find_base
+from shipbench.baselines.replacing import replaced
 
 try:
     import cv2  # noqa: F401
@@ -118,7 +118,7 @@ def load_config(path: Path) -> Any:
     def locate(base: str, child: str) -> tuple[str, str | None]:
         return str(find_base(base, Path(child))), base.rpartition("::")[0] or None
 
-    with quiet(), patch.object(Config, "_get_cfg_path", locate):
+    with quiet(), replaced(Config, _get_cfg_path=locate):
         return Config.fromfile(path)
 
 
@@ -139,7 +139,7 @@ def drawing_weights_once() -> Iterator[None]:
         return tensor
 
     draws = {name: partial(put_off, getattr(nn.init, name)) for name in ("kaiming_uniform_", "kaiming_normal_")}
-    with patch.dict(vars(nn.init), draws):
+    with replaced(nn.init, **draws):
         yield
     for weight, draw in waiting.items():
         if weight[0, 0, 0, 0].isnan():
@@ -148,12 +148,15 @@ def drawing_weights_once() -> Iterator[None]:
 
 def initialise(network: Any) -> None:
     """Run `init_weights` without its report, which averages every weight again at each level of nesting."""
-    from mmengine.model import BaseModule
+    from mmengine.model import BaseModule, base_module, weight_init
+
+    def skip(*args: object, **kwargs: object) -> None:
+        pass
 
     with (
-        patch.object(BaseModule, "_params_init_info", {}, create=True),  # only a module without this starts a report
-        patch("mmengine.model.base_module.update_init_info"),
-        patch("mmengine.model.weight_init.update_init_info"),
+        replaced(BaseModule, _params_init_info={}),  # only a module without this starts a report
+        replaced(base_module, update_init_info=skip),
+        replaced(weight_init, update_init_info=skip),
     ):
         network.init_weights()
 
@@ -169,23 +172,25 @@ def mend(network: nn.Module) -> None:
         if isinstance(module, SSDHead):
             module.loss_cls = None  # its `predict` reads this attribute, which it never sets
         if isinstance(module, CenterNetHead):
-            module.heatmap_head.register_forward_hook(_channels_first)  # its decoding views the map as that
+            module.heatmap_head.append(ChannelsFirst())  # its decoding views the map as that
         if isinstance(module, nn.Conv2d) and module.weight.shape[1:] == (3, 1, 1) and module.stride == (2, 2):
-            # YOLOv6's stem. On a CPU, in fp32 and channels-last, PyTorch's gradient of this layer corrupts the heap.
-            module.stride = (1, 1)
-            module.register_forward_pre_hook(_every_other_pixel)
+            module.stride, module.__class__ = (1, 1), EveryOtherPixel
     # Running it calls PyTorch in ways that are deprecated, but still right.
     warnings.filterwarnings("ignore", "To copy construct from a tensor", module="mm(det|yolo)")
     warnings.filterwarnings("ignore", r"`torch\.cuda\.amp\.autocast", module="mm(det|yolo)")
     warnings.filterwarnings("ignore", r"torch\.meshgrid: in an upcoming release")
 
 
-def _channels_first(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-    return output.contiguous()
+class ChannelsFirst(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return features.contiguous()
 
 
-def _every_other_pixel(module: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    return inputs[0][..., ::2, ::2]
+class EveryOtherPixel(nn.Conv2d):
+    """YOLOv6's 1x1 stem of stride 2. On a CPU, in fp32 and channels-last, PyTorch's gradient corrupts the heap."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input[..., ::2, ::2])
 
 
 with quiet():

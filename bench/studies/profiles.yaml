@@ -24,7 +24,7 @@ profiles:
   # A heavy row gets what 2 cores train in about 20 minutes, and one seed: it takes no part in verdicts.
   cpu:
     start: [imagenet, scratch]
-    seeds: [0, 1]
+    seeds: [0, 1, 2, 3, 4]
     recipe: {images: 12800, size: 512, crop: 320}
     models:
       efficientdet-d0: {seeds: 0, recipe: {lr: 3.0e-3}}  # its ImageNet start bars verdicts against the other light rows
@@ -45,7 +45,7 @@ profiles:
   # The first paper gives SGD, a cosine from 1e-2 to 1e-4, Mosaic and MixUp. docs/papers.md says where the rest is from.
   paper:
     start: [coco, imagenet, scratch]
-    seeds: [0, 1, 2]
+    seeds: [0, 1, 2, 3, 4]
     recipe:
       epochs: 300
       batch: 16

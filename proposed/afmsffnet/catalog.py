@@ -10,5 +10,6 @@ MODELS: tuple[ModelSpec, ...] = (
         "shipbench.proposed.afmsffnet.model:build",
         "our reconstruction, on MMDetection's YOLOX-tiny",
         coco=YOLOX_TINY.coco,
+        variant_of=YOLOX_TINY.name,
     ),
 )

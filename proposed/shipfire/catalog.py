@@ -14,6 +14,7 @@ MODELS: tuple[ModelSpec, ...] = tuple(
         anchors=9,
         stock_anchors=YOLOV4_ANCHORS,
         coco=YOLOV4_TINY_COCO,
+        variant_of="yolov4-tiny",
     )
     for name, title, se in [("i-yolov4-tiny", "I-YOLOv4-tiny", False), ("i-yolov4-tiny-se", "I-YOLOv4-tiny + SE", True)]
 )

@@ -1,5 +1,7 @@
 """What must hold for every model in the catalogue."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -22,6 +24,7 @@ CPU = torch.device("cpu")
 PRECISION = precisions(CPU)[0]
 CLASSES = ("barge", "ferry", "tug")
 SIZE = 96
+SEED = int(os.environ.get("TEST_SEED", 0))  # to check that a margin holds across seeds
 # At 96 px, YOLOv8's first boxes are so much larger than the objects that its assigner may never take one up.
 OVERFIT_SIZES = {"yolov8-n": 128, "yolov8-s": 128}
 OPTIONS = {"faster-rcnn": {"sampled_proposals": 16, "test_proposals": 100}}
@@ -62,14 +65,14 @@ def trained(name, samples, steps, optimizer, lr, size=SIZE):
     jitter = 1.15 if name in LIGHT else 1
     still = {"crop": None, "scale_jitter": jitter, "gain_jitter": 0, "flips": "none", "mosaic": 0, "on_clutter": 0}
     recipe = Recipe(images=steps * len(samples), batch=len(samples), size=size, optimizer=optimizer, lr=lr, **still)
-    detector = place(build(model, size), CPU, PRECISION)
+    detector = place(build(model, size, SEED), CPU, PRECISION)
     # With dropout, DETR's identical queries get by as a hundred random guesses for thousands of steps.
     for module in detector.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0
         elif isinstance(module, torch.nn.MultiheadAttention):
             module.dropout = 0
-    Trainer(detector, samples, (), recipe, 0, CPU).train()
+    Trainer(detector, samples, (), recipe, SEED, CPU).train()
     return detector, model
 
 
@@ -77,13 +80,17 @@ def test_the_lists_above_hold_the_whole_catalogue():
     assert sorted([*LIGHT, *HEAVY]) == sorted(CATALOG)
 
 
-@pytest.mark.parametrize("name", CATALOG)
+def slow_but(default):
+    return [name if name in default else pytest.param(name, marks=pytest.mark.slow) for name in LIGHT | HEAVY]
+
+
+@pytest.mark.parametrize("name", slow_but([*LIGHT, "detr"]))
 def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp_path):
     detector, model = trained(name, samples, 1, "adamw", 1e-4)
     if name == "centernet":  # its boxes start with no size, and one under 0.01 px is no detection
         detector.head.wh_head[-1].bias.data.fill_(4)
     save_weights(detector, model, tmp_path / "weights.safetensors")
-    loaded = build(model, SIZE, seed=1)
+    loaded = build(model, SIZE, SEED + 1)
     load_exact(loaded, tmp_path / "weights.safetensors")
     (tmp_path / "weights.safetensors").unlink()
     first, second = (
@@ -95,7 +102,7 @@ def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp
     np.testing.assert_array_equal(first.scores, second.scores)
 
 
-@pytest.mark.parametrize("name", [*LIGHT, *(pytest.param(name, marks=pytest.mark.slow) for name in HEAVY)])
+@pytest.mark.parametrize("name", slow_but(["yolov8-n"]))  # tests/sweep trains through every adapter
 def test_a_model_overfits_three_images_of_three_classes(name, samples):
     size = OVERFIT_SIZES.get(name, SIZE)
     detector, _ = trained(name, samples, *(LIGHT | HEAVY)[name], size)

@@ -17,6 +17,7 @@ SMALL_TWO_STAGE = {
     "model.train_cfg.rcnn.sampler.num": 8,
     "model.test_cfg.rpn.max_per_img": 30,
 }
+SLOW = pytest.mark.slow  # without bf16 in the CPU, a ResNet-50 in bf16 takes seconds
 LIMITS = Limits(score=1e-5, nms_iou=0.5, detections=20)
 
 
@@ -70,7 +71,9 @@ def test_the_adapter_gives_the_librarys_own_boxes_before_and_after_fusing(row, l
     assert not any(isinstance(module, nn.BatchNorm2d) for module in detector.modules())
 
 
-@pytest.mark.parametrize("name", ["yolox-tiny", "yolov7-tiny", "fcos", "detr"])
+@pytest.mark.parametrize(
+    "name", ["yolox-tiny", "yolov7-tiny", *(pytest.param(name, marks=SLOW) for name in ("fcos", "detr"))]
+)
 def test_limits_hold_with_reduced_weights_and_boxes_stay_fp32(row, lively, name):
     images = torch.rand(1, 3, 96, 128)
     detector = lively(row(name, classes=2), images)
