@@ -59,14 +59,15 @@ def place(detector: Detector, device: torch.device, precision: str) -> Detector:
     return detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
 
 
-def save_weights(detector: Detector, model: Model, path: Path) -> None:
-    """The classes and anchors go with the weights, which mean nothing without them."""
+def save_weights(detector: Detector, model: Model, path: Path, trained_on: Sequence[str] = ()) -> None:
+    """The classes and anchors go with the weights, which mean nothing without them, as do the images that they saw."""
     state, seen = {}, set()
     for name, tensor in detector.network.state_dict().items():
         shared = tensor.untyped_storage().data_ptr() in seen  # safetensors refuses two names for one tensor
         seen.add(tensor.untyped_storage().data_ptr())
         state[name] = (tensor.clone() if shared else tensor).contiguous()
-    save_file(state, path, metadata={METADATA: model.model_dump_json(include={"classes", "anchors"})})
+    facts = model.model_dump(mode="json", include={"classes", "anchors"}) | {"trained_on": sorted(trained_on)}
+    save_file(state, path, metadata={METADATA: json.dumps(facts)})  # under one key, since their order is random
     path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors writes for its owner alone, whatever the umask
 
 
