@@ -80,7 +80,7 @@ def resolve(recipe: Recipe, train: Sequence[Sample], steps: int | None = None) -
     images = recipe.images if recipe.epochs is None else recipe.epochs * len(train)
     steps = steps or math.ceil(images / recipe.batch)
     changes = {"images": steps * recipe.batch, "epochs": None}
-    if "auto" in (recipe.crop, recipe.tile):
+    if train and "auto" in (recipe.crop, recipe.tile):
         median, long = np.quantile(box_sizes(train, recipe.size).max(axis=1), [0.5, 0.9])
         # Nine objects in ten fit half a crop's side, and the least tile shows a typical one with its surroundings.
         derived = {"crop": min(recipe.size, max(MIN_CROP, 32 * round(2 * long / 32)))}

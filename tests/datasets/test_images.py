@@ -69,13 +69,13 @@ def test_exif_rotation_turns_size_and_pixels_alike(files, suffix, orientation):
         ("a.tif", np.float64, 500, 9000, 1),
     ],
 )
-def test_deep_images_are_stretched_over_eight_bits_and_the_audit_says_how(files, name, kind, low, high, channels):
+def test_the_percentile_stretch_is_linear_and_the_audit_names_the_setting(files, name, kind, low, high, channels):
     ramp = np.linspace(low, high, 2000).reshape(40, 50, 1).repeat(channels, axis=2).astype(kind)
     cv2.imwrite(str(files.path(name)), ramp, (cv2.IMWRITE_TIFF_COMPRESSION, 1) if ".tif" in name else ())
     files.text("a.txt", "")
     expected = ((np.linspace(0, 1, 2000) - 0.005) / 0.99).clip(0, 1) * 255
-    np.testing.assert_allclose(read_image(files.root / name)[..., 0].ravel(), expected, atol=2)
-    assert "percentile" in audit(open_dataset(files.root)).text()
+    np.testing.assert_allclose(read_image(files.root / name, stretch="percentile")[..., 0].ravel(), expected, atol=2)
+    assert "`stretch`" in audit(open_dataset(files.root)).text()
 
 
 def test_missing_values_and_sparse_targets_do_not_blank_an_image(files):
