@@ -12,6 +12,8 @@ WEIGHTS = "weights.safetensors"
 PREDICTIONS = "predictions.json"  # COCO results, as `write_predictions` writes them
 HEATMAPS = "heatmaps.npz"  # test image name -> uint8 [h, w] Grad-CAM map that spans the whole image; not every model
 RECORD = "run.json"
+IMAGES = "images.json"
+DIGITS = 16  # of an image file's SHA-256 that a run keeps
 # In a packed folder, these stand in for the predictions and the test labels.
 MATCHES = "matches.npz"
 ERRORS = "errors.json"
@@ -72,6 +74,7 @@ class RunRecord(Stored):
     source: str | None = None  # the digest of the model's and the trainer's code
     start: StartKind  # "external": trained elsewhere, and only scored here
     start_source: str | None = None
+    start_digest: str | None = None  # the SHA-256 of the first weights' file
     model: Model | None = None
     recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is the predictions'
     train_precision: str | None = None  # the recipe states that of the predictions, which a runtime may change
@@ -81,7 +84,18 @@ class RunRecord(Stored):
     versions: dict[str, str] = {}
     hardware: Hardware | None = None
     train_seconds: float | None = None  # None too if other runs shared the device
+    wall_seconds: float | None = None  # the whole run, with its predictions, on a shared device too
     curve: tuple[LossPoint, ...] = ()
+    files: dict[str, str] = {}  # the SHA-256 of each other file in its folder; none in version 1
+
+
+class RunImages(Stored):
+    """`images.json`: each part's images by name, with the start of their files' SHA-256."""
+
+    format: Literal[1] = 1
+    train: dict[str, str]
+    val: dict[str, str]
+    test: dict[str, str]
 
 
 class Errors(Stored):

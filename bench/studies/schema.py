@@ -45,10 +45,13 @@ class Study(Strict):
     data: str | None = None
     fallback: str | None = None  # the dataset to use when `data` cannot be had
     split: str = "default"
+    groups: str | None = None  # a CSV file of image and group, or a pattern on the names
     note: str | None = None  # printed under every table
     voc_ap: Literal["all-point", "11-point"] | None = None  # also report VOC AP, labelled as such
     anchor_report: bool = False
     seeds: Seeds | None = None
+    margin: Annotated[float, Field(gt=0, le=100)] = 1.0  # points: a smaller gap counts as none
+    max_seeds: Annotated[int, Field(ge=5, le=100)] = 15  # the budget of `seeds: auto`, for each row
     recipe: RecipeChanges = {}
     profiles: dict[str, Profile] = {}
     rows: Annotated[tuple[Row, ...], Field(min_length=1)]
