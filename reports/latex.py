@@ -21,6 +21,7 @@ _SYMBOLS = {
     "`": r"\`{}",
     DASH: r"\textendash{}",
     MINUS: "$-$",
+    "\N{SECTION SIGN}": r"$^\S$",
     PLUS_MINUS: r"$\pm$",
     "\N{EM DASH}": r"\textemdash{}",
     "\N{MULTIPLICATION SIGN}": r"$\times$",

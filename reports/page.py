@@ -1,4 +1,4 @@
-"""The report as one HTML page that loads nothing."""
+"""The report as one HTML page that loads nothing, and tables for a notebook."""
 
 import base64
 import hashlib
@@ -10,6 +10,8 @@ import jinja2
 from PIL import Image
 
 from shipbench.reports.sheet import Sheet, cells, notes, spans
+
+_LOADER = jinja2.PackageLoader("shipbench.reports")
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Page:
     subtitle: Sequence[str]
     warning: str | None
     findings: Sequence[str]
-    verdicts: Sheet | None
+    verdicts: Sequence[Sheet]
     tables: Sequence[Sheet]
     figures: Sequence[Illustration]
     omissions: Sequence[str]  # why a figure is not there
@@ -47,20 +49,27 @@ def _data_url(figure: Illustration) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=_LOADER, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.globals.update(cells=cells, spans=spans, notes=notes)
+    return environment
+
+
 def html(page: Page) -> str:
     """Render the page. Its content security policy admits its own script and no request at all."""
-    loader = jinja2.PackageLoader("shipbench.reports")
-    environment = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    script, style = (loader.get_source(environment, name)[0] for name in ("sort.js", "page.css"))
+    environment = _environment()
+    script, style = (_LOADER.get_source(environment, name)[0] for name in ("sort.js", "page.css"))
     return environment.get_template("page.html").render(
         page=page,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style=style,
-        cells=cells,
-        spans=spans,
-        notes=notes,
         data_url=_data_url,
     )
+
+
+def fragment(sheets: Sequence[Sheet], remark: str | None = None) -> str:
+    """Tables to stand in another page, such as a notebook: no script and no style."""
+    return _environment().get_template("fragment.html").render(sheets=sheets, remark=remark)

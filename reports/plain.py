@@ -46,7 +46,7 @@ def markdown(sheet: Sheet) -> str:
     blocks = [
         f"## {escape(sheet.title)}",
         f"**{escape(sheet.warning)}**" if sheet.warning else "",
-        *(_pipes(replace(sheet, columns=[first, *part])) for part in parts),
+        *(_pipes(replace(sheet, columns=[first, *part])) for part in parts if cells(sheet)),
         "\n".join(f"- {escape(note)}" for note in notes(sheet, "Bold", "Italic")),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

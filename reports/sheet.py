@@ -44,6 +44,7 @@ class Sheet:
     notes: Sequence[str] = ()
     conditions: Sequence[str] = ()  # notes on the data and the runs, which a study's tables largely share
     warning: str | None = None  # printed above the table, so that nobody misses it
+    unprinted: Collection[int] = ()  # the positions of rows that only CSV gets
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,7 @@ def cells(sheet: Sheet) -> list[list[Cell]]:
     return [
         [_cell(row, column, sheet.marks.get((position, column.key))) for column in sheet.columns]
         for position, row in enumerate(sheet.values.to_dict("records"))
+        if position not in sheet.unprinted
     ]
 
 
@@ -104,7 +106,7 @@ def key_to(marks: Collection[Mark], best: str, tie: str) -> str:
     """What the marks mean, given how one format shows them."""
     meanings = {
         "best": f"{best} marks the best value.",
-        "tie": f"{tie} marks a statistical tie: its gap to the best is not significant (5% level, Holm's correction).",
+        "tie": f"{tie} marks a statistical tie: its gap to the best could be noise.",
     }
     return " ".join(meaning for mark, meaning in meanings.items() if mark in marks)
 

@@ -24,7 +24,8 @@ from shipbench.datasets.errors import InputError
 from shipbench.datasets.predictions import read_predictions
 from shipbench.evaluation.errors import error_types
 from shipbench.evaluation.matching import Matches, match
-from shipbench.evaluation.metrics import Metric, VocMethod
+from shipbench.evaluation.metrics import VocMethod
+from shipbench.evaluation.scores import Measure
 from shipbench.records.folder import OutputFolder, file_digest, read, write
 from shipbench.records.schema import ERRORS, HEATMAPS, MATCHES, PREDICTIONS, RECORD, Errors, Manifest, Stored
 from shipbench.statistics.bootstrap import Resampled
@@ -118,16 +119,23 @@ class Derived:
 class StoredEvidence(Evidence):
     """Evidence that resamples a row once, and not once for each time that the tables are rewritten."""
 
-    def __init__(self, store: Derived, keys: Mapping[str, Sequence[str]], voc: VocMethod | None) -> None:
+    def __init__(
+        self,
+        store: Derived,
+        keys: Mapping[str, Sequence[str]],
+        variants: Sequence[Sequence[str]],
+        voc: VocMethod | None,
+    ) -> None:
         data = store.manifest.data
         runs = {row: [store.matches(key) for key in row_keys] for row, row_keys in keys.items()}
-        super().__init__(runs, data.groups, {name: names for name, names in data.subsets.items() if names}, voc=voc)
+        subsets = {name: names for name, names in data.subsets.items() if names}
+        super().__init__(runs, data.groups, subsets, variants=variants, voc=voc)
         common = digest(data.groups, data.subsets, self.voc, source_digest("statistics"), np.__version__)
         self._store = store
         self._digests = {row: digest(common, [store.digests[key] for key in keys[row]]) for row in keys}
         self._loaded: dict[str, list[Resampled]] = {}
 
-    def _seeds(self, row: str, metric: Metric, subset: str | None) -> list[Resampled]:
+    def _seeds(self, row: str, metric: Measure, subset: str | None) -> list[Resampled]:
         name = digest(self._digests[row], metric, subset) + SUFFIXES[1]
         if name not in self._loaded:
             resample = super()._seeds

@@ -13,6 +13,7 @@ _COSTS = {
     "params": Column("params", "Params (M)", decimals=2, scale=1e-6),
     "gflops": Column("gflops", "GFLOPs", decimals=1),
     "fps": Column("fps", "FPS", decimals=1),
+    "eager_fps": Column("eager_fps", "FPS (eager)", decimals=1),
     "latency": Column("latency", "Latency (ms)", decimals=1),
     "train_time": Column("train_time", "Training (s)", decimals=0),
 }

@@ -6,29 +6,32 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from shipbench.analysis import speeds
 from shipbench.analysis.columns import column, unscaled
-from shipbench.analysis.results import Results, one_machine, scored
+from shipbench.analysis.results import UNRANKED, Results, scored
 from shipbench.evaluation.metrics import HEADLINE
 from shipbench.statistics.evidence import contrasts, effects
-from shipbench.statistics.intervals import Estimate
+from shipbench.statistics.intervals import Interval
 from shipbench.studies.tables import Table
-
-PRICES = ("params", "latency")
 
 
 @dataclass(frozen=True, eq=False)
 class Contrasts:
     """Weighted sums of rows. A metric KEY has the columns KEY, KEY_low, KEY_high, KEY_p and paper_KEY."""
 
-    values: pd.DataFrame  # also `name` and `label`; empty if `obstacle` says why
+    values: pd.DataFrame  # also `name`, `label` and `provisional`; empty if `obstacle` says why
     metrics: tuple[str, ...]
     rows: tuple[str, ...]  # of the study, which take part; a baseline comes first
     obstacle: str | None = None
 
+    @property
+    def provisional(self) -> bool:
+        return not self.values.empty and bool(self.values["provisional"].any())
 
-def _fields(key: str, estimate: Estimate | None) -> dict[str, float]:
+
+def interval_fields(key: str, interval: Interval | None) -> dict[str, float]:
     parts = {"": "value", "_low": "low", "_high": "high", "_p": "p", "_detectable": "detectable"}
-    return {key + suffix: getattr(estimate, name, math.nan) for suffix, name in parts.items()}
+    return {key + suffix: getattr(interval, name, math.nan) for suffix, name in parts.items()}
 
 
 def _in_paper(results: Results, table: Table, weights: Mapping[str, float], key: str) -> dict[str, float]:
@@ -39,25 +42,29 @@ def _in_paper(results: Results, table: Table, weights: Mapping[str, float], key:
 
 
 def differences(results: Results, table: Table, among: Iterable[str], keys: Sequence[str] = HEADLINE) -> Contrasts:
-    """Each ranked row of `among` minus the table's baseline, or minus its first ranked row if that is not ranked."""
-    ranked = results.ranked(among)
+    """Each whole row of `among` minus the baseline. One that is not comparable with it is marked as such."""
+    whole = results.whole(among)
     metrics = {key: parts for key in keys if (parts := scored(key))}
-    rows = tuple(dict.fromkeys(row for row in (table.baseline, *table.rows, *ranked) if row in ranked))
+    first = [results.baseline(table, whole)] if whole else []
+    rows = tuple(dict.fromkeys(row for row in (*first, *table.rows, *whole) if row in whole))
     found = []
     for row in rows[1:]:
-        fields: dict[str, object] = {"name": row, "label": results.label(row), "baseline": rows[0]}
-        for key, parts in metrics.items():
-            fields |= _fields(key, results.evidence.difference(row, rows[0], *parts))
-            fields |= _in_paper(results, table, {row: 1, rows[0]: -1}, key)
-        found.append(fields)
+        comparable = not results.rows.why_incomparable((rows[0], row))
+        fields: dict[str, object] = {"name": row, "label": results.label(row) + UNRANKED * (not comparable)}
+        gaps = {key: results.evidence.difference(row, rows[0], *parts) for key, parts in metrics.items()}
+        for key, gap in gaps.items():
+            fields |= interval_fields(key, gap) | _in_paper(results, table, {row: 1, rows[0]: -1}, key)
+        provisional = any(gap and gap.provisional for gap in gaps.values())
+        found.append(fields | {"baseline": rows[0], "comparable": comparable, "provisional": provisional})
     return Contrasts(pd.DataFrame(found), tuple(metrics), rows)
 
 
 def detectable(differences: Contrasts) -> str | None:
-    """How small a difference the study could show, for the median pair of rows."""
+    """How small a difference the study could show, for the median pair of comparable rows."""
     if differences.values.empty:
         return None
-    limits = {column(key).heading: differences.values[f"{key}_detectable"] for key in differences.metrics}
+    pairs = differences.values[differences.values["comparable"]]
+    limits = {column(key).heading: pairs[f"{key}_detectable"] for key in differences.metrics}
     # Two rows that found nothing differ by zero in every resample, which says nothing of what could be detected.
     known = {metric: values[values > 0] for metric, values in limits.items()}
     sizes = [f"{100 * values.median():.1f} points of {metric}" for metric, values in known.items() if len(values)]
@@ -74,32 +81,28 @@ def ablation(results: Results, summary: pd.DataFrame, table: Table) -> Contrasts
     design = {row.name: row.factors for row in results.study.rows if row.name in table.rows and row.factors}
     weights, rows = contrasts(design), tuple(design)
     metrics = {key: parts for key in table.columns if (parts := scored(key))}
-    obstacle = None
-    if not weights:
-        obstacle = "Effects are not estimated: they need one row for every combination of the factors."
-    elif results.ranked(rows) != list(rows):
-        obstacle = "Effects are not estimated: they need every row finished, on the study's full schedule."
-    elif summary.loc[list(rows), ["start", "numeric_precision"]].nunique().max() > 1:
-        obstacle = "Effects are not estimated: the rows differ in their start or precision as well as their factors."
-    if obstacle:
-        return Contrasts(pd.DataFrame(), (), rows, obstacle)
+    reason = results.rows.why_incomparable(rows) if weights else "They need one row for every combination of factors."
+    if reason:
+        return Contrasts(pd.DataFrame(), (), rows, f"Effects are not estimated. {reason}")
 
     by_metric = {
         key: {effect.factors: effect for effect in effects(results.evidence, design, *parts)}
         for key, parts in metrics.items()
     }
+    timings = [] if results.why_no_speeds(rows) else [timing for row in rows for timing in results.rows.timings(row)]
     found = []
     for factors, weight in weights.items():
         fields: dict[str, object] = {"name": ":".join(factors), "label": " \N{MULTIPLICATION SIGN} ".join(factors)}
-        for key, known in by_metric.items():
-            effect = known.get(factors)
-            fields |= _fields(key, effect.estimate if effect else None) | _in_paper(results, table, weight, key)
+        own = {key: known.get(factors) for key, known in by_metric.items()}
+        for key, effect in own.items():
+            fields |= interval_fields(key, effect.estimate if effect else None) | _in_paper(results, table, weight, key)
             fields |= {
                 f"{key}_p": effect.p if effect else math.nan,
                 f"{key}_established": bool(effect and effect.established),
             }
-        for cost in PRICES:
-            total = (pd.Series(weight) * summary.loc[list(rows), cost].astype(float)).sum(skipna=False)
-            fields[cost] = total if one_machine(summary, rows, cost) else math.nan
-        found.append(fields)
+        fields["provisional"] = any(effect and effect.estimate.provisional for effect in own.values())
+        fields["params"] = (pd.Series(weight) * summary.loc[list(rows), "params"].astype(float)).sum(skipna=False)
+        latency = speeds.cost([weight[row] for row in rows], timings) if len(timings) == len(rows) else None
+        ends = {"latency": "value", "latency_low": "low", "latency_high": "high"}
+        found.append(fields | {key: getattr(latency, end, math.nan) for key, end in ends.items()})
     return Contrasts(pd.DataFrame(found), tuple(metrics), rows)

@@ -8,9 +8,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from shipbench.analysis import speeds
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import Contrasts
+from shipbench.analysis.results import UNRANKED
 from shipbench.analysis.rows import listed
 from shipbench.analysis.standard_tables import ERROR_KEY, ERRORS
 from shipbench.evaluation.errors import pr_curve
@@ -21,13 +23,16 @@ from shipbench.reports.figures.forest import forest
 from shipbench.reports.figures.style import Plot
 from shipbench.reports.figures.tradeoff import tradeoff
 from shipbench.reports.sheet import Sheet
+from shipbench.statistics.intervals import PROVISIONAL
 
 
 def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
     """Every chart that the results allow."""
     if "AP" in analysis.differences.values.dropna(axis=1, how="all"):
         baseline = analysis.results.titles[analysis.differences.rows[0]]
-        caption = f"Each ranked row minus {baseline}, with 95% intervals that are not corrected for the number of rows."
+        caption = f"Each row minus {baseline}, with 95% intervals that are not corrected for the number of rows."
+        if not analysis.differences.values["comparable"].all():
+            caption += f" {UNRANKED} marks a row that is not comparable with it."
         yield _forest("differences", caption, analysis.differences, f"Difference from {baseline} in")
     for name, contrasts in analysis.effects.items():
         if contrasts.metrics:
@@ -56,18 +61,21 @@ def _forest(name: str, caption: str, contrasts: Contrasts, lead: str) -> Plot:
         for key in contrasts.metrics
         for row in contrasts.values.to_dict("records")
     )
-    return Plot(name, caption, partial(forest, differences=lines))
+    return Plot(name, caption + f" {PROVISIONAL}" * contrasts.provisional, partial(forest, differences=lines))
 
 
 def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) -> Iterator[Plot]:
     results, featured = analysis.results, analysis.featured
     known = analysis.summary.dropna(subset=[cost, "AP"])
+    timed = [timing for row in known.index for timing in results.rows.timings(row)] if cost == "fps" else []
+    apart = speeds.why_not_side_by_side(timed)
+    eager = not apart and not speeds.one_engine(timed)
     points = []
     for row in known[known[cost] > 0].to_dict("records"):
         estimate = results.evidence.estimate(row["model"], "AP")
         points.append(
             {"label": row["label"], "panel": row["hardware"] if cost == "fps" else ""}
-            | {"cost": row[cost] * column(cost).scale, "accuracy": row["AP"]}
+            | {"cost": row["eager_fps" if eager else cost] * column(cost).scale, "accuracy": row["AP"]}
             | {end: getattr(estimate, end, math.nan) for end in ("low", "high")}
             | {"featured": row["model"] in featured, "short": row["short_schedule"]}
         )
@@ -78,6 +86,8 @@ def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) ->
             + (f" Orange marks {listed(analysis.results.names(featured))}." if len(featured) < len(points) else "")
             + (" Open points had a short schedule." if frame["short"].any() else "")
             + (" Each machine has its own panel." if frame["panel"].nunique() > 1 else "")
+            + (f" The speeds are no ranking. {apart}" if apart else "")
+            + (" The rows ran on different engines, so this shows them all in plain PyTorch." if eager else "")
         )
         yield Plot(name, caption, partial(tradeoff, points=frame, cost=axis, accuracy="AP (%)"))
 
@@ -105,7 +115,7 @@ def _losses(analysis: Analysis) -> Iterator[Plot]:
     points = pd.DataFrame(
         {"model": row, "label": results.label(row), "seed": record.seed, **point.model_dump()}
         for row in results.finished()
-        for record in results.standing.records(row)
+        for record in results.rows.records(row)
         for point in record.curve
     )
     if not points.empty:

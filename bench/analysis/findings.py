@@ -1,20 +1,23 @@
 """What a study found, in plain words."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import get_args
 
 import pandas as pd
 
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import detectable
-from shipbench.analysis.notes import counted, leakage, mishaps, sentence
-from shipbench.analysis.results import leaders
+from shipbench.analysis.notes import counted, leakage, mishaps, sentence, unranked
+from shipbench.analysis.results import UNRANKED, leaders
 from shipbench.analysis.rows import listed
+from shipbench.analysis.seeds import advice
 from shipbench.analysis.verdicts import Verdict
 from shipbench.evaluation.metrics import HEADLINE
 from shipbench.reports.sheet import number
-from shipbench.statistics.intervals import ONE_SEED
+from shipbench.statistics.decisions import Ruling
+from shipbench.statistics.intervals import ONE_SEED, PROVISIONAL
 
 
 def findings(analysis: Analysis) -> list[str]:
@@ -47,9 +50,10 @@ def _accuracy(analysis: Analysis) -> Iterator[str]:
         elif ties := [row for row in ranked if marks.get(row) == "tie"]:
             rivals = "any other ranked row" if 2 < len(marks) == len(ranked) else listed(results.names(ties))
             yield f"{subject} the highest {metric}, {value}. This study cannot tell that from {rivals}."
+        elif any(len(results.keys[row]) == 1 for row in ranked):
+            yield f"{subject} the highest {metric}, {value}. With one seed, that may be luck."
         else:
-            noise = "the choice of test images" if estimate.one_seed else "noise"
-            yield f"{subject} the highest {metric}, {value}, and the lead is more than {noise} explains."
+            yield f"{subject} the highest {metric}, {value}, and the lead is more than noise explains."
 
 
 def _comparisons(analysis: Analysis) -> Iterator[str]:
@@ -67,6 +71,8 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
             reading = f"The test images do not explain the gap in {listed(clear)}, but one seed's luck might."
         else:
             reading = f"Noise does not explain the gap in {listed(clear)}."
+        if not row["comparable"]:
+            reading += " The two are not comparable, so the gap need not come from the models."
         gaps = " and ".join(_span(row, metric) for metric in known)
         yield f"Against {titles[row['baseline']]}, {titles[row['name']]} scores {gaps}. {reading}"
 
@@ -88,17 +94,15 @@ def _effects(analysis: Analysis) -> Iterator[str]:
             yield "No module's effect in the ablation, and no interaction, can be told from noise."
 
 
-def _tally(outcomes: list[str]) -> str:
-    counts = Counter(outcomes)
-    order = ("supported", "contradicted", "inconclusive", "not comparable")
-    return listed(f"{counts[outcome]} {outcome}" for outcome in order if counts[outcome])
+def tally(verdicts: Iterable[Verdict]) -> str:
+    """The outcomes of the tested claims: "2 supported and 1 open"."""
+    counts = Counter(verdict.outcome for verdict in verdicts)
+    return listed(f"{counts[ruling]} {ruling}" for ruling in get_args(Ruling) if counts[ruling])
 
 
-def _with(verdicts: tuple[Verdict, ...], outcome: str) -> Iterator[str]:
-    for verdict in verdicts:
-        parts = [part for part in ("direction", "size") if getattr(verdict, part).outcome == outcome]
-        if parts:
-            yield f"\u201c{verdict.claim.text.rstrip('.')}\u201d (in {listed(parts)})"
+def _quote(verdict: Verdict) -> str:
+    marks = ["provisional"] * verdict.provisional + ["also holds study-wide"] * verdict.study_wide
+    return f"\u201c{verdict.claim.text.rstrip('.')}\u201d: {'; '.join([str(verdict.measured), *marks])}."
 
 
 def _claims(analysis: Analysis) -> Iterator[str]:
@@ -109,41 +113,55 @@ def _claims(analysis: Analysis) -> Iterator[str]:
     if results.data.simulated:
         yield f"Simulated data give no verdict on {claims}."
         return
-    directions, sizes = ([getattr(verdict, part).outcome for verdict in verdicts] for part in ("direction", "size"))
-    tally = f"Verdicts on {claims}: in direction, {_tally(directions)}; in size, {_tally(sizes)}."
-    reasons = Counter(verdict.direction.reason for verdict in verdicts if verdict.direction.outcome == "not comparable")
+    tested = [verdict for verdict in verdicts if verdict.tested]
+    sentences = [
+        f"Of {claims}, {len(tested)} could be tested: {tally(tested)}." if tested else f"No verdict on {claims}."
+    ]
+    if checks := [verdict.outcome == "matches" for verdict in verdicts if verdict.is_check]:
+        sentences.append(f"Checks of the reconstruction that match: {sum(checks)} of {len(checks)}.")
+    reasons = Counter(verdict.reason for verdict in verdicts if verdict.outcome == "not tested")
     reason, count = next(iter(reasons.most_common(1)), ("", 0))
-    yield tally + (f" The commonest obstacle, in {count} of them: {reason}" if count > 1 else "")
-    for outcome in ("supported", "contradicted"):
-        if found := list(_with(verdicts, outcome)):
-            yield f"{outcome.capitalize()}: {'; '.join(found)}."
+    sentences.append(f"The commonest obstacle, for {count} claims: {reason}" if count > 1 else "")
+    yield " ".join(filter(None, [*sentences, results.rows.why_other_data() if tested else None]))
+    for ruling in get_args(Ruling):
+        if ruling != "open" and (found := [_quote(verdict) for verdict in tested if verdict.outcome == ruling]):
+            yield f"{ruling.capitalize()}. {' '.join(found)}"
 
 
 def _certainty(analysis: Analysis) -> Iterator[str]:
     results = analysis.results
     single = any(len(results.keys[row]) == 1 for row in results.ranked())
-    yield " ".join(filter(None, [detectable(analysis.differences), ONE_SEED if single else None]))
+    pooled = any(contrasts.provisional for contrasts in (analysis.differences, *analysis.effects.values()))
+    yield " ".join(filter(None, [detectable(analysis.differences), ONE_SEED * single, PROVISIONAL * pooled]))
+    yield advice(results) or ""
 
 
 def _costs(analysis: Analysis) -> Iterator[str]:
     results, summary = analysis.results, analysis.summary
     sentences = []
-    for key, praise, unit in (("fps", "fastest", "FPS"), ("params", "smallest", "M parameters")):
-        if best := list(leaders(results, summary, results.ranked(), key)):
+    speed = "fps" if leaders(results, summary, results.ranked(), "fps") else "eager_fps"
+    units = {"fps": "FPS", "eager_fps": "FPS in plain PyTorch", "params": "M parameters"}
+    for key, praise in ((speed, "fastest"), ("params", "smallest")):
+        marks = leaders(results, summary, results.ranked(), key)
+        if best := [row for row in marks if marks[row] == "best"]:
             value = number(summary[key][best[0]] * column(key).scale, column(key).decimals or 0)
-            sentences.append(f"The {praise} ranked row is {listed(results.names(best))}, at {value} {unit}.")
+            ties = results.names([row for row in marks if row not in best])
+            rivals = f", which cannot be told from {listed(ties)}" if ties else ""
+            sentences.append(
+                f"The {praise} ranked row is {listed(results.names(best))}, at {value} {units[key]}{rivals}."
+            )
     yield " ".join(sentences)
 
 
 def _caveats(analysis: Analysis) -> Iterator[str]:
     results, rows = analysis.results, list(analysis.results.entries)
-    for key, what in (("start", "start from the same kind of weights"), ("numeric_precision", "run at one precision")):
-        if analysis.summary.loc[results.ranked(), key].nunique() > 1:
-            yield f"The ranked rows did not all {what}, so a gap between them need not come from the models."
+    if (ranked := results.ranked()) and (note := unranked(results, rows, ranked[0])):
+        yield note.removeprefix(f"{UNRANKED} ")
     if short := [row for row in rows if results.is_short(row)]:
         yield f"Not ranked, for seeing fewer training images than the rest: {listed(results.names(short))}."
     if pending := [row for row in rows if any(entry.status == "pending" for entry in results.entries[row])]:
         yield f"Not finished: {listed(results.names(pending))}."
     yield from mishaps(results, rows)
     yield leakage(results) or ""
+    yield from results.data.cautions
     yield sentence(results.study.note) if results.study.note else ""

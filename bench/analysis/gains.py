@@ -1,112 +1,204 @@
-"""Measure the gain that a claim on accuracy or on anchors is about."""
+"""Measure the gain that a claim on accuracy, anchors or speed is about."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shipbench.analysis.rows import Standing, listed
+from shipbench.analysis import speeds
+from shipbench.analysis.rows import Rows, listed
+from shipbench.evaluation.metrics import heading
 from shipbench.records.schema import RunRecord
+from shipbench.reports.sheet import number
 from shipbench.statistics.bootstrap import group_numbers
+from shipbench.statistics.decisions import Hypothesis, Ruling
 from shipbench.statistics.evidence import Evidence
-from shipbench.statistics.intervals import Estimate, Noise
-from shipbench.studies.claims import AnchorClaim, BestClaim, GainClaim, QuotedClaim, Scored, TransferClaim
+from shipbench.statistics.intervals import Estimate, Interval, Lead, Noise
+from shipbench.studies.claims import AnchorClaim, BestClaim, GainClaim, Scored, SpeedClaim, TransferClaim
 
-Tested = GainClaim | BestClaim | TransferClaim | AnchorClaim
+Testable = GainClaim | BestClaim | TransferClaim | AnchorClaim | SpeedClaim
+
+ONE_SEED = "One seed cannot tell a gain from training noise."
+KINDS = {"cpu": "a CPU", "cuda": "a GPU"}
+
+
+@dataclass(frozen=True)
+class Unit:
+    """How an interval is printed."""
+
+    name: str
+    scale: float = 1
+    decimals: int = 1
+    signed: bool = False
+
+    def text(self, value: float) -> str:
+        return number(value * self.scale, self.decimals, self.signed)
+
+    def span(self, interval: Interval) -> str:
+        return f"{self.text(interval.value)} ({self.text(interval.low)} to {self.text(interval.high)})"
+
+
+POINTS, TIMES, FPS = Unit("points", 100, signed=True), Unit("times as fast", decimals=2), Unit("FPS")
 
 
 @dataclass(frozen=True)
 class Gain:
-    """A claim's measured gain, before the correction for the study's other claims."""
+    """What was measured of a claim."""
 
-    scope: str
-    estimate: Estimate | None = None
-    over: str = ""  # whom it was measured against
-    obstacle: str | None = None  # why it gets no verdict
-    p: float = 1.0  # of its direction
-    unmet: str | None = None  # the rivals that were left out, any of which might be better
+    hypothesis: Hypothesis
+    scope: str = ""
+    interval: Interval | None = None
+    unit: Unit = POINTS
+    of: str = ""  # what follows the unit: "of AP over YOLOX-tiny"
+    obstacle: str | None = None  # why it gets no verdict,
+    despite: tuple[Ruling, ...] = ()  # unless it is one of these, which the obstacle can only understate
+    remark: str = ""  # a sentence for the verdict, or the figures that stand in for a missing interval
+    gaps: Mapping[tuple[str, str], Estimate] = field(default_factory=dict)  # of comparable rows: more seeds narrow them
 
 
-def measure(claim: Tested, standing: Standing, evidence: Evidence) -> Gain:
+def measure(claim: Testable, rows: Rows, evidence: Evidence) -> Gain:
+    if isinstance(claim, SpeedClaim):
+        return _speed(claim, rows)
+    size = None if isinstance(claim, BestClaim) else claim.gain
+    hypothesis = Hypothesis(size and size / 100, rows.manifest.study.margin / 100)
     match claim:
         case GainClaim():
-            return _pair(claim, claim.row, claim.baseline, standing, evidence)
+            return _lead(claim, hypothesis, claim.row, [claim.baseline], rows, evidence)
         case BestClaim():
-            return _best(claim, standing, evidence)
+            rivals = claim.rivals or [row.name for row in rows.manifest.study.rows if row.name != claim.row]
+            return _lead(claim, hypothesis, claim.row, rivals, rows, evidence)
         case TransferClaim():
-            return _transfer(claim, standing, evidence)
+            return _transfer(claim, hypothesis, rows, evidence)
         case AnchorClaim():
-            return _anchors(claim, standing)
+            return _anchors(claim, hypothesis, rows)
 
 
-def quoted(claim: QuotedClaim, standing: Standing, evidence: Evidence) -> Gain:
-    """Our own score, to stand beside a figure that nobody measured here."""
-    obstacle = (
-        f"The figure for {claim.source} is quoted from another paper, with its own split, labels and schedule, "
-        "and has no error bar."
-    )
-    return Gain(standing.scope(claim.rows), evidence.estimate(claim.row, claim.metric, claim.subset), obstacle=obstacle)
+def quantity(claim: Scored, evidence: Evidence) -> str:
+    metric = heading(claim.metric, None if evidence.voc == "all-point" else evidence.voc)
+    return f"{claim.subset} {metric}" if claim.subset else metric
 
 
-def _pair(claim: Scored, row: str, baseline: str, standing: Standing, evidence: Evidence) -> Gain:
-    rows = (row, baseline)
-    estimate = evidence.difference(row, baseline, claim.metric, claim.subset)
-    obstacle = standing.why_unfair(rows, starts_may_differ=isinstance(claim, TransferClaim))
-    if claim.subset is not None and not evidence.subsets.get(claim.subset):
-        obstacle = f"The test set has no subset named {claim.subset}."
-    elif estimate is None:
-        obstacle = obstacle or f"{claim.metric} is undefined here: no such object, or no confident detection."
-    p = estimate.p if estimate and not obstacle else 1.0
-    return Gain(standing.scope(rows), estimate, standing.title(baseline), obstacle, p)
+def _lead(
+    claim: Scored, hypothesis: Hypothesis, row: str, rivals: Sequence[str], rows: Rows, evidence: Evidence
+) -> Gain:
+    """The lead of `row` over the best of the rivals that it can be compared with."""
+    if not evidence.has(claim.subset):
+        return Gain(hypothesis, obstacle=f"The test set has no subset or class named {claim.subset}.")
+    gaps, obstacles = {}, {}
+    for rival in rivals:
+        if obstacle := rows.why_incomparable((row, rival), starts_may_differ=isinstance(claim, TransferClaim)):
+            obstacles[rival] = obstacle
+        elif (gap := evidence.difference(row, rival, claim.metric, claim.subset)) is None:
+            obstacles[rival] = f"{claim.metric} is undefined here: no such object, or no confident detection."
+        else:
+            gaps[row, rival] = gap
+            obstacles |= {rival: ONE_SEED} if gap.one_seed else {}
+    if not gaps:
+        return Gain(hypothesis, obstacle=next(iter(obstacles.values()), "The study has no other row."))
+
+    judged = {rival: gap for (_, rival), gap in gaps.items() if rival not in obstacles}
+    shown = judged or {rival: gap for (_, rival), gap in gaps.items()}
+    closest = rows.title(min(shown, key=lambda rival: shown[rival].value))
+    over = closest if len(shown) == 1 else f"the best of {len(shown)} rivals, {closest}"
+    of, interval = f"of {quantity(claim, evidence)} over {over}", _least(list(shown.values()))
+    gain = Gain(hypothesis, rows.scope([row, *shown]), interval, POINTS, of, gaps=gaps)
+    if not judged:
+        return replace(gain, obstacle=ONE_SEED)
+    gain = replace(gain, remark=_at_matched_points(claim, interval, row, list(judged), evidence))
+    if not obstacles:
+        return gain
+    unmet = f"It cannot be compared with {listed(map(rows.title, obstacles))}."
+    return replace(gain, obstacle=unmet, despite=("contradicted", "open"))
 
 
-def _best(claim: BestClaim, standing: Standing, evidence: Evidence) -> Gain:
-    """To be best takes a win over every rival, so the weakest win decides. One clear loss refutes it."""
-    rivals = claim.rivals or [row.name for row in standing.manifest.study.rows if row.name != claim.row]
-    duels = [_pair(claim, claim.row, rival, standing, evidence) for rival in rivals]
-    fair = [(duel, duel.estimate) for duel in duels if duel.estimate and not duel.obstacle]
-    if not fair:
-        measured = [(duel, duel.estimate.value) for duel in duels if duel.estimate]
-        if measured:
-            return min(measured, key=lambda pair: pair[1])[0]
-        return duels[0] if duels else Gain(standing.scope(claim.rows), obstacle="The study has no other row.")
-    if losses := [duel for duel, estimate in fair if estimate.value < 0]:
-        decider = min(losses, key=lambda duel: duel.p)
-        p = min(1.0, decider.p * len(fair))  # each rival was a chance to lose
-    else:
-        decider = max((duel for duel, _ in fair), key=lambda duel: duel.p)
-        p = decider.p
-    left_out = [duel.over for duel in duels if duel.obstacle]
-    return Gain(decider.scope, decider.estimate, decider.over, p=p, unmet=listed(left_out) if left_out else None)
+def _least(gaps: Sequence[Estimate]) -> Interval:
+    return gaps[0] if len(gaps) == 1 else Lead(gaps)
 
 
-def _transfer(claim: TransferClaim, standing: Standing, evidence: Evidence) -> Gain:
+def _at_matched_points(claim: Scored, fixed: Interval, row: str, rivals: Sequence[str], evidence: Evidence) -> str:
+    """A gain in precision at score 0.5 may only be a stricter threshold, bought with recall; and the reverse."""
+    if claim.metric != "precision" and claim.metric != "recall":
+        return ""
+    points = {rival: evidence.matched(rival, claim.metric, claim.subset) for rival in rivals}
+    gaps = [point and evidence.difference(row, rival, point, claim.subset) for rival, point in points.items()]
+    if None in gaps:
+        return ""
+    matched = _least([gap for gap in gaps if gap])
+    found = f"at equal {'recall' if claim.metric == 'precision' else 'precision'}, the gap is {POINTS.span(matched)}."
+    agree = (fixed.low > 0, fixed.high < 0) == (matched.low > 0, matched.high < 0)
+    return found.capitalize() if agree else f"It depends on the threshold: {found}"
+
+
+def _transfer(claim: TransferClaim, hypothesis: Hypothesis, rows: Rows, evidence: Evidence) -> Gain:
     def networks(records: Iterable[RunRecord]) -> list[tuple[str, Mapping[str, object]]]:
         return [(record.model.factory, record.model.options) for record in records if record.model]
 
-    own = networks(standing.records(claim.baseline))
-    for row in standing.manifest.study.rows:
-        transferred = networks(record for record in standing.records(row.name) if record.start == "transfer")
+    own = networks(rows.records(claim.baseline))
+    for row in rows.manifest.study.rows:
+        transferred = networks(record for record in rows.records(row.name) if record.start == "transfer")
         if row.name != claim.baseline and any(network in own for network in transferred):
-            return _pair(claim, row.name, claim.baseline, standing, evidence)
-    obstacle = standing.why_absent(claim.rows) or (
-        f"No finished row trains {standing.title(claim.baseline)} on another dataset first. That takes two datasets."
+            return _lead(claim, hypothesis, row.name, [claim.baseline], rows, evidence)
+    obstacle = rows.why_absent(claim.rows) or (
+        f"No finished row trains {rows.title(claim.baseline)} on another dataset first. That takes two datasets."
     )
-    return Gain(standing.scope(claim.rows), obstacle=obstacle)
+    return Gain(hypothesis, obstacle=obstacle)
 
 
-def _anchors(claim: AnchorClaim, standing: Standing) -> Gain:
+def _anchors(claim: AnchorClaim, hypothesis: Hypothesis, rows: Rows) -> Gain:
     """The mean of each held-out box's gain in IoU, with the standard error of a mean over clusters."""
-    scope, study = f"On the held-out boxes of {standing.data_scope()}.", standing.manifest.anchors
+    study = rows.manifest.anchors
     ious = {fit.name: np.array(fit.ious) for fit in study.fits} if study else {}
     absent = [name for name in (claim.anchors, claim.baseline) if name not in ious]
     if study is None or absent:
-        return Gain(scope, obstacle=f"The study has no anchor report with the set {absent[0]}.")
+        return Gain(hypothesis, obstacle=f"The study has no anchor report with the set {absent[0]}.")
     gains = ious[claim.anchors] - ious[claim.baseline]
     if not len(gains):
-        return Gain(scope, obstacle="There are no held-out boxes.")
-    sums = np.bincount(group_numbers(study.images, standing.manifest.data.groups), gains - gains.mean())
+        return Gain(hypothesis, obstacle="There are no held-out boxes.")
+    sums = np.bincount(group_numbers(study.images, rows.manifest.data.groups), gains - gains.mean())
     error = math.sqrt((sums**2).sum() * len(sums) / max(len(sums) - 1, 1)) / len(gains)
     estimate = Estimate(float(gains.mean()), Noise(error, len(sums) - 1))
-    return Gain(scope, estimate, claim.baseline, p=estimate.p)
+    scope = f"On the held-out boxes of {rows.data_scope()}."
+    return Gain(hypothesis, scope, estimate, POINTS, f"of mean IoU over {claim.baseline}")
+
+
+def _speed(claim: SpeedClaim, rows: Rows) -> Gain:
+    hypothesis = Hypothesis(claim.fps) if claim.fps else Hypothesis(claim.ratio, zero=1.0)
+    gain = Gain(hypothesis, unit=FPS if claim.fps else TIMES)
+    if untimed := [rows.title(row) for row in claim.rows if not rows.timings(row)]:
+        return replace(gain, obstacle=rows.why_absent(claim.rows) or f"There is no timing of {listed(untimed)}.")
+
+    timings = [rows.timings(row)[0] for row in claim.rows]
+    paper, ours = claim.hardware, timings[0].hardware
+    obstacle = None
+    if ours.kind != paper.kind:
+        obstacle = (
+            f"The paper timed on {KINDS[paper.kind]} ({paper.name}), and this is {KINDS[ours.kind]}. "
+            "Neither ratios nor rankings carry over."
+        )
+    elif claim.fps and _letters(paper.name) not in _letters(ours.name):
+        obstacle = f"A frame rate holds for one device: the paper's is {paper.name}, and this is {ours.name}."
+    if apart := speeds.why_not_side_by_side(timings):
+        rates = " against ".join(FPS.text(rows.fps(row)) for row in claim.rows)
+        return replace(gain, obstacle=obstacle or apart, remark=f"{rates} FPS")
+
+    engine = timings[0].engine if speeds.one_engine(timings) else "eager"
+    sizes = listed(str(timing.size) for timing in timings)
+    gain = replace(
+        gain,
+        scope=f"On {ours}, with the {engine} engine, {timings[0].precision}, batch 1, at {sizes} px.",
+        interval=speeds.ratio(*timings) if claim.baseline else speeds.frame_rate(timings[0]),
+        of=f"as {rows.title(claim.baseline)}" if claim.baseline else "",
+        obstacle=obstacle,
+    )
+    if obstacle or not (lightened := rows.lightened(claim.rows)):
+        return gain
+    # A row that beats a lightened baseline would also beat the whole one.
+    obstacle = f"{listed(map(rows.title, lightened))} had a smaller input or lighter options."
+    return replace(gain, obstacle=obstacle, despite=("supported",) if lightened == [claim.baseline] else ())
+
+
+def _letters(name: str) -> str:
+    """'RTX 2080 Ti' and 'RTX 2080Ti' are one device."""
+    return re.sub(r"\W", "", name).casefold()

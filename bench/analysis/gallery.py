@@ -1,17 +1,17 @@
 """The figures that show test images. Which images is settled by the labels alone, never by how a model did."""
 
-import zlib
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 
 from shipbench.analysis.analysis import Analysis
+from shipbench.analysis.cache import DAMAGE
 from shipbench.analysis.results import Results
 from shipbench.datasets.dataset import Pixels, Sample
-from shipbench.datasets.errors import InputError
+from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.images import read_image
 from shipbench.evaluation.errors import image_outcome
 from shipbench.records.schema import HEATMAPS
@@ -68,8 +68,9 @@ def heatmaps(analysis: Analysis) -> Plot | None:
             try:
                 with path.open("rb") as file:
                     maps[row] = dict(np.load(file))
-            except (ValueError, EOFError, BadZipFile, zlib.error) as error:
-                raise InputError(f"{path}: the file is damaged. Delete it to report without its maps.") from error
+            except DAMAGE:
+                message = f"{path}: the file is damaged, so its maps are left out. Run the study again to restore it."
+                warnings.warn(message, InputWarning, stacklevel=1)
     shared = [sample for sample in results.store.truth[0] if maps and all(sample.name in own for own in maps.values())]
     if not (scenes := _scenes(results, typical_and_crowded(shared, SCENES))):
         return None

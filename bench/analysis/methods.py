@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
+import pandas as pd
+
+from shipbench.analysis import speeds
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.notes import alterations, counted, describe, leakage, other_labels, warning
 from shipbench.analysis.results import Results
 from shipbench.analysis.rows import STARTS, listed
-from shipbench.statistics.intervals import ONE_SEED
+from shipbench.statistics.intervals import ENOUGH_SEEDS, ONE_SEED
 from shipbench.studies.recipe import Recipe
 
 _FLIPS = {"none": None, "horizontal": "horizontal flips", "all": "flips and transposes"}
@@ -29,14 +32,12 @@ def _data(results: Results) -> Iterator[str | None]:
         f"({data.policy} split, fingerprint {data.fingerprint})."
     )
     yield other_labels(results)
-    if data.dropped:
-        yield f"We kept {counted(data.dropped, 'image')} out of training for sharing a scene with a test image."
-    else:
-        yield leakage(results)
+    yield leakage(results)
+    yield from data.cautions
 
 
 def _training(results: Results) -> Iterator[str]:
-    records = {row: results.standing.records(row)[0] for row in results.finished()}
+    records = {row: results.rows.records(row)[0] for row in results.finished()}
     recipes = {row: record.recipe for row, record in records.items() if record.recipe and record.start != "external"}
     if recipes:
         common = Counter(recipes[row] for row in results.ranked(recipes) or recipes).most_common(1)[0][0]
@@ -93,25 +94,35 @@ def _scoring(results: Results) -> Iterator[str]:
     if results.voc:
         yield f"VOC AP50 is PASCAL VOC's {results.voc} AP."
     yield (
-        f"The 95% intervals come from a paired bootstrap over test images ({results.evidence.resamples:,} resamples, "
-        "copies of a scene drawn together), combined with a t interval over seeds where there are several. "
-        f"Ties with the best model{' and verdicts on claims' if results.study.claims else ''} use Holm's correction."
+        f"The 95% intervals come from a paired bootstrap over test scenes ({results.evidence.resamples:,} resamples), "
+        "widened by the part of the variance over seeds that the bootstrap does not hold. They are conditional on the "
+        "training set. Ties with the best model use Holm's correction."
     )
+    if results.study.claims:
+        yield "Each claim was decided by its own 95% interval, and we also report which survive Holm's correction."
+    if any(len(results.keys[row]) in range(2, ENOUGH_SEEDS) for rows in results.evidence.variants for row in rows):
+        yield f"Variants of one network pooled their variance over seeds, having fewer than {ENOUGH_SEEDS} each."
     if any(len(keys) == 1 for keys in results.keys.values()):
         yield ONE_SEED
 
 
 def _timing(analysis: Analysis) -> Iterator[str]:
     timed = analysis.summary.dropna(subset="hardware")
-    places = {row["model"]: f"{row['runtime']} on {row['hardware']}" for row in timed.to_dict("records")}
+    places = {
+        row["model"]: row["runtime"]
+        + ("" if pd.isna(row["engine"]) else f" ({row['engine']})")
+        + f" on {row['hardware']}"
+        for row in timed.to_dict("records")
+    }
     if places:
         yield (
             "Speed is the median at batch 1 after warm-up, from a decoded test image to final boxes, including "
             f"preprocessing and NMS, in {describe(places, analysis.results.titles)}."
         )
+        yield analysis.results.why_no_speeds(places) or speeds.METHOD
 
 
 def _software(results: Results) -> Iterator[str]:
-    versions = {item for record in results.standing.records_by_key.values() for item in record.versions.items()}
+    versions = {item for record in results.rows.records_by_key.values() for item in record.versions.items()}
     if versions:
         yield f"Software: {listed(f'{name} {version}' for name, version in sorted(versions))}."

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from shipbench.analysis.results import Results
+from shipbench.analysis.results import UNRANKED, Results
 from shipbench.analysis.rows import STARTS, listed
 from shipbench.evaluation.matching import COCO_LIMIT
 from shipbench.statistics.intervals import ONE_SEED
@@ -17,6 +17,7 @@ _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "size": ("Input:", "{} px".format),
     "numeric_precision": ("Numeric precision:", str),
     "runtime": ("Runtime:", str),
+    "engine": ("Engine:", str),
     "hardware": ("Timed at batch 1 on", str),
 }
 
@@ -49,23 +50,35 @@ def source(results: Results) -> str:
 
 
 def leakage(results: Results) -> str | None:
-    """What became of the training images that copy a test image."""
-    data = results.data
-    if data.dropped:
+    """What the split does about test images that share ground with training images."""
+    data, dropped = results.data, counted(results.data.dropped, "image")
+    if data.leaked:
+        seen = f", and show {data.seen:,} of the test objects" if data.seen else ""
         return (
-            f"Copies of test images were kept out of training ({counted(data.dropped, 'image')}), so scores do not "
+            f"This split leaks: training images share ground with {counted(data.leaked, 'test image')}{seen}. "
+            "That flatters scores."
+        )
+    if data.leaked == 0:
+        kept_out = (
+            f"Images that share ground with a test image were kept out of training ({dropped}), so scores do not "
             "compare with those on a split that keeps them."
         )
+        return kept_out if data.dropped else None
     if data.policy == "given" and (leaked := {pair[0] for pair in data.audit.get("leaks", ())}):
-        return (
-            f"This split leaks: {counted(len(leaked), 'test image')} can be found in training, which flatters scores."
-        )
-    return None
+        found = counted(len(leaked), "test image")
+        return f"This split leaks: at least {found} can be found in training, which flatters scores."
+    if data.simulated:
+        return None
+    return (
+        "This split was checked only for copies, and for overlaps of half an image at one zoom"
+        + (f", which kept {dropped} out of training" if data.dropped else "")
+        + ". Test images may still share ground with training images, which flatters scores."
+    )
 
 
 def other_labels(results: Results) -> str | None:
     """The runs may be scored against other labels than they learnt from."""
-    records = results.standing.records_by_key.values()
+    records = results.rows.records_by_key.values()
     learnt = {record.label_set for record in records if record.start != "external"} - {results.data.label_set}
     return f"Training used the {listed(sorted(learnt))} labels." if learnt else None
 
@@ -81,7 +94,7 @@ def describe(values: Mapping[str, str], titles: Mapping[str, str]) -> str:
 
 
 def facts(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
-    """Each row's start, schedule, input size, precision, runtime and hardware."""
+    """Each row's start, schedule, input size, precision, runtime, engine and hardware."""
     finished = summary.loc[results.finished(rows)]
     found = []
     for key, (lead, phrase) in _FACTS.items():
@@ -96,7 +109,7 @@ def facts(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[
 def alterations(results: Results, rows: Sequence[str]) -> str | None:
     altered = []
     for row in results.finished(rows):
-        if changes := [f"{key} {value}" for key, value in results.standing.altered_options(row).items()]:
+        if changes := [f"{key} {value}" for key, value in results.rows.altered_options(row).items()]:
             altered.append(f"{results.titles[row]} ({', '.join(changes)})")
     return f"The profile changed the options of {listed(altered)}." if altered else None
 
@@ -112,17 +125,27 @@ def mishaps(results: Results, rows: Sequence[str]) -> list[str]:
     ]
 
 
+def unranked(results: Results, rows: Sequence[str], reference: str) -> str | None:
+    """Why each whole row of these is not comparable with the row `reference`."""
+    by_reason: dict[str, list[str]] = {}
+    for row in results.whole(rows):
+        if reason := results.rows.why_incomparable((reference, row)):
+            by_reason.setdefault(reason, []).append(results.titles[row])
+    reasons = " ".join(f"{listed(titles)}: {reason}" for reason, titles in by_reason.items())
+    return f"{UNRANKED} Not comparable with {results.titles[reference]}, so not ranked. {reasons}" if reasons else None
+
+
 def conditions(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
     """All that is printed under any table of these rows."""
-    notes = [source(results), other_labels(results), leakage(results)]
+    notes = [source(results), other_labels(results), leakage(results), *results.data.cautions]
     notes += [" ".join(facts(results, summary, rows)), alterations(results, rows)]
     if any(map(results.is_short, rows)):
         notes.append(
             f"\N{DAGGER} Short schedule: fewer than the study's {results.manifest.images:,} training images. "
             "Such a row takes no part in rankings, marks or verdicts on accuracy."
         )
-    if any(len(results.keys[row]) == 1 for row in results.ranked(rows)):
-        notes.append(ONE_SEED)
+    if any(len(results.keys[row]) == 1 for row in results.whole(rows)):
+        notes.append(f"{ONE_SEED} Such a row is marked as tied with none.")
     if results.manifest.detections > COCO_LIMIT:
         notes.append(
             f"The limit is {results.manifest.detections:,} detections an image, raised from COCO's {COCO_LIMIT} "

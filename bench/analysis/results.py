@@ -1,23 +1,27 @@
 """An output folder, read and scored: by run, and by model with the mean and spread of its seeds."""
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from shipbench.analysis import speeds
 from shipbench.analysis.cache import Derived, StoredEvidence
-from shipbench.analysis.rows import Standing
+from shipbench.analysis.rows import Rows
 from shipbench.analysis.verdicts import Verdict, verdicts
 from shipbench.evaluation.metrics import ALL_METRICS, METRICS, Metric, VocMethod
 from shipbench.evaluation.scores import score
 from shipbench.records.folder import OutputFolder
-from shipbench.records.schema import Entry
+from shipbench.records.schema import Entry, Timing
 from shipbench.reports.sheet import Mark
 from shipbench.studies.tables import COSTS, DEFAULT_COLUMNS, Table, split_column
 
 # `precision` is the metric, so the arithmetic's precision needs another name.
-CONDITIONS = ("start", "size", "numeric_precision", "images_seen", "runtime", "hardware", "train_hardware")
+CONDITIONS = ("start", "size", "numeric_precision", "images_seen", "runtime", "engine", "hardware", "train_hardware")
+UNRANKED = "\N{SECTION SIGN}"  # marks a whole row that is not comparable with the others
+SPEEDS = ("fps", "latency", "eager_fps")
 _COUNTS = ("params", "size", "images_seen")
 
 
@@ -46,8 +50,8 @@ class Results:
         self.store = Derived(folder, manifest)
         records = {key: folder.record(key) for key in self.store.digests}
         timings = {key: timing for key in records if (timing := folder.timing(key))}
-        self.standing = Standing(manifest, records, timings)
-        self.evidence = StoredEvidence(self.store, self.keys, self.voc)
+        self.rows = Rows(manifest, records, timings)
+        self.evidence = StoredEvidence(self.store, self.keys, self.rows.variants(), self.voc)
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -76,7 +80,7 @@ class Results:
 
     @cached_property
     def verdicts(self) -> tuple[Verdict, ...]:
-        return verdicts(self.manifest, self.standing.records_by_key, self.standing.timings_by_key, self.evidence)
+        return verdicts(self.rows, self.evidence)
 
     @property
     def beside_paper(self) -> bool:
@@ -114,7 +118,7 @@ class Results:
         return frame.astype(dict.fromkeys(self.measures, "float64") | dict.fromkeys(_COUNTS, "Int64"))
 
     def is_short(self, row: str) -> bool:
-        return self.standing.is_short(row)
+        return self.rows.is_short(row)
 
     def has_failed(self, row: str) -> bool:
         return any(entry.status == "failed" for entry in self.entries[row])
@@ -123,9 +127,24 @@ class Results:
         """The rows with at least one finished seed."""
         return [row for row in (self.entries if rows is None else rows) if row in self.keys]
 
+    def whole(self, rows: Iterable[str] | None = None) -> list[str]:
+        """The rows that have finished every seed, on the full schedule."""
+        return [row for row in self.finished(rows) if not self.rows.why_incomparable([row])]
+
     def ranked(self, rows: Iterable[str] | None = None) -> list[str]:
-        """The rows that take part in rankings. The seeds that survive a failed one would flatter their row."""
-        return [row for row in self.finished(rows) if not self.is_short(row) and not self.has_failed(row)]
+        """The largest set of comparable rows, or the first of several as large."""
+        return max(self.rows.comparable_sets(self.finished(rows)), key=len, default=[])
+
+    def baseline(self, table: Table, among: Sequence[str]) -> str:
+        """The table's baseline if it is `among` these whole rows, and else the first that is ranked."""
+        if table.baseline is not None and table.baseline in among:
+            return table.baseline
+        ranked = self.ranked(among)
+        return next(row for row in (*table.rows, *ranked) if row in ranked)
+
+    def why_no_speeds(self, rows: Iterable[str]) -> str | None:
+        """Why the speeds of these rows cannot be compared."""
+        return speeds.why_not_side_by_side([timing for row in rows for timing in self.rows.timings(row)])
 
     def label(self, row: str) -> str:
         """A row's title, with whatever sets it apart."""
@@ -144,20 +163,20 @@ class Results:
         row |= self.provenance
         if entry.status != "done":
             return row
-        record = self.standing.records_by_key[entry.key]
+        record = self.rows.records_by_key[entry.key]
         row |= {"params": record.params, "gflops": record.gflops, "start": record.start}
         row |= {"train_time": record.train_seconds, "train_hardware": record.hardware and str(record.hardware)}
         if recipe := record.recipe:
             row |= {"size": recipe.size, "numeric_precision": recipe.precision}
             row["images_seen"] = None if record.start == "external" else recipe.images
-        if timing := self.standing.timings_by_key.get(entry.key):
+        if timing := self.rows.timings_by_key.get(entry.key):
             row |= {"fps": timing.fps, "latency": 1000 / timing.fps}
-            other = f" in {timing.precision}" if timing.precision != row.get("numeric_precision") else ""
-            row |= {"runtime": timing.runtime + other, "hardware": str(timing.hardware)}
+            row |= _timed_under(timing, row.get("numeric_precision"))
         matches = self.evidence.runs[entry.row][self.keys[entry.row].index(entry.key)]
         by_subset = {
-            subset: score(matches if subset is None else matches.subset(self.data.subsets[subset]), self.voc)
-            for subset in (None, *self.evidence.subsets)
+            subset: score(self.evidence.part(matches, subset), self.voc)
+            for subset in {split_column(column)[1] for column in self.measures}
+            if self.evidence.has(subset)
         }
         for column in self.measures:
             if (parts := scored(column)) and parts[1] in by_subset:
@@ -165,14 +184,10 @@ class Results:
         return row
 
 
-# A time means something only beside the machine that it was taken on.
-MACHINE = {"fps": "hardware", "latency": "hardware", "train_time": "train_hardware"}
-
-
 def summarise(results: Results) -> pd.DataFrame:
-    """Indexed by model. `KEY_sd` is the standard deviation over seeds.
+    """Indexed by model. `KEY_sd` is the standard deviation over seeds, and a speed has `KEY_low` and `KEY_high`.
 
-    A metric that any seed lacks is missing. A time is the mean of the seeds that have one.
+    A metric that any seed lacks is missing. A training time is the mean of the seeds that have one, on one machine.
     """
     by_model: dict[str, list[dict[Any, Any]]] = {row: [] for row in results.entries}
     for run in results.runs[results.runs["status"] == "done"].to_dict("records"):
@@ -185,26 +200,47 @@ def summarise(results: Results) -> pd.DataFrame:
         row["status"] = "failed" if results.has_failed(model) else "done" if complete else "pending"
         row |= {"seeds": len(runs), "short_schedule": results.is_short(model)}
         for key in results.measures:
-            alike = [run for run in runs if key not in MACHINE or run[MACHINE[key]] == row[MACHINE[key]]]
+            is_time = key == "train_time"
+            alike = [run for run in runs if not is_time or run["train_hardware"] == row["train_hardware"]]
             values = pd.Series([run[key] for run in alike], dtype=float)
-            row |= {key: values.mean(skipna=key in MACHINE), f"{key}_sd": values.std(skipna=key in MACHINE)}
+            row |= {key: values.mean(skipna=is_time), f"{key}_sd": values.std(skipna=is_time)}
+        row |= {key + end: math.nan for key in SPEEDS for end in ("", "_low", "_high")}
+        if timings := results.rows.timings(model):
+            row |= _timed_under(timings[0], row["numeric_precision"]) | _speeds(timings[0], results.rows.fps(model))
         rows.append(row)
     counts = dict.fromkeys(("params", "size", "images_seen", "seeds", "detection_limit"), "Int64")
     return pd.DataFrame(rows).astype(counts).set_index("model", drop=False).rename_axis(None)
 
 
-def one_machine(summary: pd.DataFrame, rows: Sequence[str], cost: str) -> bool:
-    """Whether a cost compares across these rows."""
-    return cost not in MACHINE or summary.loc[list(rows), MACHINE[cost]].nunique() <= 1
+def _timed_under(timing: Timing, precision: object) -> dict[str, str | None]:
+    other = f" in {timing.precision}" if timing.precision != precision else ""
+    return {"runtime": timing.runtime + other, "engine": timing.engine, "hardware": str(timing.hardware)}
+
+
+def _speeds(timing: Timing, fps: float) -> dict[str, float]:
+    found = {"fps": fps, "latency": 1000 / fps}
+    if rate := speeds.frame_rate(timing):
+        found |= {"fps_low": rate.low, "fps_high": rate.high}
+        found |= {"latency_low": 1000 / rate.high, "latency_high": 1000 / rate.low}
+    if (eager := speeds.as_eager(timing)) and (rate := speeds.frame_rate(eager)):
+        found |= {"eager_fps": rate.value, "eager_fps_low": rate.low, "eager_fps_high": rate.high}
+    return found
 
 
 def leaders(results: Results, summary: pd.DataFrame, rows: Sequence[str], column: str) -> dict[str, Mark]:
     """The best of the ranked `rows`, and its statistical ties. None is best where there is nothing to beat."""
     values = summary.loc[results.ranked(rows), column].dropna().astype(float)
-    contenders = list(values.index)
-    if values.nunique() < 2 or not one_machine(summary, contenders, column):
+    contenders, accuracy = list(values.index), scored(column)
+    if values.nunique() < 2 or (column == "train_time" and summary.loc[contenders, "train_hardware"].nunique() > 1):
         return {}
-    accuracy = scored(column)
-    best = values.max() if accuracy or column == "fps" else values.min()
-    ties: dict[str, Mark] = dict.fromkeys(results.evidence.leaders(contenders, *accuracy) if accuracy else (), "tie")
-    return ties | {row: "best" for row in contenders if values[row] == best}
+    top = values.max() if accuracy or column.endswith("fps") else values.min()
+    best = [row for row in contenders if values[row] == top]
+    tied: Iterable[str] = results.evidence.leaders(contenders, *accuracy) if accuracy else ()
+    if column in SPEEDS:
+        timings = {row: results.rows.timings(row)[0] for row in contenders}
+        if column == "eager_fps":
+            timings = {row: speeds.as_eager(timing) or timing for row, timing in timings.items()}
+        if results.why_no_speeds(contenders) or not speeds.one_engine(list(timings.values())):
+            return {}
+        tied = [row for row in contenders if speeds.ratio(timings[best[0]], timings[row]).low <= 1]
+    return {row: "best" if row in best else "tie" for row in (*tied, *best)}

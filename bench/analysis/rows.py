@@ -1,10 +1,14 @@
 """Which of a study's rows may be compared, and under what conditions they ran."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
 
 from shipbench.records.schema import Entry, Manifest, RunRecord, StartKind, Timing
 from shipbench.studies.catalog import CATALOG, spec_of
+from shipbench.studies.row import Row
 
 STARTS: dict[StartKind, str] = {
     "scratch": "from scratch",
@@ -23,7 +27,7 @@ def listed(words: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Rows:
     """A study's runs. A method that starts with `why` returns the obstacle in a sentence, or None if there is none."""
 
     manifest: Manifest
@@ -31,13 +35,23 @@ class Standing:
     timings_by_key: Mapping[str, Timing]
 
     def title(self, row: str) -> str:
-        return next((known.title for known in self.manifest.study.rows if known.name == row and known.title), row)
+        return self._declared(row).title or row
 
     def records(self, row: str) -> list[RunRecord]:
         return [self.records_by_key[entry.key] for entry in self._done(row)]
 
     def timings(self, row: str) -> list[Timing]:
-        return [self.timings_by_key[entry.key] for entry in self._done(row) if entry.key in self.timings_by_key]
+        """The row's timing from the study's largest pass. Where no pass is on record, all those on one machine."""
+        found = [self.timings_by_key[entry.key] for entry in self._done(row) if entry.key in self.timings_by_key]
+        if passed := [timing for timing in found if timing.timing_pass]:
+            return [max(passed, key=lambda timing: self._passes[timing.timing_pass])]
+        return [timing for timing in found if timing.hardware == found[0].hardware]
+
+    def fps(self, row: str) -> float:
+        return fmean(timing.fps for timing in self.timings(row))
+
+    def is_external(self, row: str) -> bool:
+        return any(record.start == "external" for record in self.records(row))
 
     def is_short(self, row: str) -> bool:
         return any(entry.short for entry in self._entries(row))
@@ -50,8 +64,8 @@ class Standing:
                 return f"{self.title(row)} {'failed' if failed else 'has not been run'}."
         return None
 
-    def why_unfair(self, rows: Sequence[str], *, starts_may_differ: bool = False) -> str | None:
-        """Anything that bars a verdict on the accuracy of these rows against each other."""
+    def why_incomparable(self, rows: Sequence[str], *, starts_may_differ: bool = False) -> str | None:
+        """Why a gap between these rows need not come from their models. Marks, ties, effects and verdicts all ask."""
         if reason := self.why_absent(rows):
             return reason
         for row in rows:
@@ -62,8 +76,9 @@ class Standing:
                 return f"A seed of {title} has not finished."
             if self.is_short(row):
                 return f"{title} had a short schedule."
-            if any(record.start == "external" for record in self.records(row)):
-                return f"{title} was trained elsewhere, so its schedule and start are unknown."
+        if external := [row for row in rows if self.is_external(row)]:
+            unknown = f"{self.title(external[0])} was trained elsewhere, so its schedule and start are unknown."
+            return None if len(external) == len(rows) else unknown
         records = [record for row in rows for record in self.records(row)]
         if not starts_may_differ and len({record.start for record in records}) > 1:
             return f"The rows started differently: {listed(STARTS[record.start] for record in records)}."
@@ -73,14 +88,29 @@ class Standing:
         budgets = [f"{record.recipe.images:,}" for record in records if record.recipe]
         if len(set(budgets)) > 1:
             return f"The rows saw different numbers of training images: {listed(budgets)}."
-        if any(len(self._done(row)) < 2 for row in rows):
-            return "One seed cannot tell a gain from training noise. Run two seeds or more."
         return None
+
+    def comparable_sets(self, rows: Iterable[str]) -> list[list[str]]:
+        """These rows in sets that are comparable within. A row that is comparable with nothing is in none."""
+        sets: list[list[str]] = []
+        for row in rows:
+            if home := next((known for known in sets if not self.why_incomparable([known[0], row])), None):
+                home.append(row)
+            elif not self.why_incomparable([row]):
+                sets.append([row])
+        return sets
+
+    def variants(self) -> list[list[str]]:
+        """The sets of comparable rows that are variants of one network."""
+        networks: dict[str, list[str]] = {}
+        for row in dict.fromkeys(entry.row for entry in self.manifest.entries):
+            if not self.is_external(row):
+                networks.setdefault(self._network(row), []).append(row)
+        return [rows for alike in networks.values() for rows in self.comparable_sets(alike) if len(rows) > 1]
 
     def altered_options(self, row: str) -> dict[str, object]:
         """The options that a profile, and not the row itself, gave a catalogue model, such as fewer proposals."""
-        asked = next(known for known in self.manifest.study.rows if known.name == row)
-        model = self.records(row)[0].model
+        asked, model = self._declared(row), self.records(row)[0].model
         if model is None or asked.model not in CATALOG:
             return {}
         return {key: value for key, value in model.options.items() if spec_of(asked).options.get(key) != value}
@@ -92,7 +122,7 @@ class Standing:
         return [row for row in short if self.altered_options(row) or sizes[row] < max(sizes.values())]
 
     def why_other_data(self) -> str | None:
-        """A size holds only for the dataset that the paper measured it on."""
+        """A claim that fails on another dataset may still hold on the paper's."""
         study, name = self.manifest.study, self.manifest.data.name
         if study.paper_data is None:
             return f"The paper's dataset is not public, and this is {name}." if study.paper else None
@@ -115,6 +145,22 @@ class Standing:
             f"{listed(STARTS[record.start] for record in records)}, "
             f"in {listed(recipe.precision for recipe in recipes)}."
         )
+
+    @cached_property
+    def _passes(self) -> Counter[str | None]:
+        return Counter(timing.timing_pass for timing in self.timings_by_key.values())
+
+    def _declared(self, row: str) -> Row:
+        return next(known for known in self.manifest.study.rows if known.name == row)
+
+    def _network(self, row: str) -> str:
+        """What a row is a variant of, as its study and the catalogue declare it."""
+        declared = self._declared(row)
+        if declared.factors:
+            return f"ablation of {sorted(declared.factors)}"
+        if declared.model is not None and declared.model in CATALOG:
+            return CATALOG[declared.model].variant_of or declared.model
+        return f"row {row}"
 
     def _entries(self, row: str) -> list[Entry]:
         return [entry for entry in self.manifest.entries if entry.row == row]

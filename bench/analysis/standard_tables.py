@@ -1,16 +1,17 @@
-"""The tables that follow from a study without being declared: differences, effects, anchors, errors and verdicts."""
+"""The tables that follow from a study without being declared: differences, effects, anchors and errors."""
 
 from dataclasses import replace
 
 import pandas as pd
 
+from shipbench.analysis import speeds
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.columns import MODEL, column, difference, from_paper
-from shipbench.analysis.contrasts import PRICES, Contrasts, detectable
+from shipbench.analysis.contrasts import Contrasts, detectable, interval_fields
+from shipbench.analysis.notes import unranked
 from shipbench.analysis.results import CONDITIONS
-from shipbench.analysis.verdicts import Verdict
 from shipbench.reports.sheet import Column, Sheet
-from shipbench.studies.claims import GainClaim
+from shipbench.statistics.intervals import PROVISIONAL
 from shipbench.studies.tables import Table
 
 ERRORS = {
@@ -51,7 +52,9 @@ def differences_sheet(analysis: Analysis) -> Sheet | None:
     notes = [
         _INTERVALS,
         "Each interval stands alone: it is not corrected for the number of rows.",
+        PROVISIONAL if contrasts.provisional else None,
         detectable(contrasts),
+        unranked(analysis.results, contrasts.rows, contrasts.rows[0]),
     ]
     title = f"Differences from {analysis.results.titles[contrasts.rows[0]]}"
     return analysis.sheet(
@@ -64,8 +67,10 @@ def effects_sheet(analysis: Analysis, table: Table) -> Sheet | None:
     if contrasts is None or contrasts.values.empty:
         return None
     ours, papers = _estimates(contrasts, "Effect [95% interval]")
-    prices = [replace(column(key), group="Cost", signed=True) for key in PRICES]
-    prices[0] = replace(prices[0], heading="Params", decimals=0, scale=1)  # an attention module may have only a dozen
+    # An attention module may have only a dozen parameters.
+    prices = [Column("params", "Params", "Cost", decimals=0, signed=True), difference("latency", "Cost")]
+    untimed = analysis.results.why_no_speeds(contrasts.rows)
+    timings = [timing for row in contrasts.rows for timing in analysis.results.rows.timings(row)]
     established = [
         ", ".join(column(key).heading for key in contrasts.metrics if effect[f"{key}_established"]) or "none"
         for effect in contrasts.values.to_dict("records")
@@ -76,6 +81,9 @@ def effects_sheet(analysis: Analysis, table: Table) -> Sheet | None:
         "when the other is on.",
         _INTERVALS,
         "An effect is established if it stands at the 5% level after Holm's correction, with two seeds or more.",
+        PROVISIONAL if contrasts.provisional else None,
+        f"No cost in latency is given. {untimed}" if untimed else speeds.METHOD,
+        None if untimed or speeds.one_engine(timings) else "Costs in latency are for the eager engine.",
         "The paper's effects are worked out from its table in the same way." if papers else None,
     ]
     values = contrasts.values.assign(established=established)
@@ -117,43 +125,39 @@ def errors_sheet(analysis: Analysis) -> Sheet | None:
     return analysis.sheet("errors", "Hits and errors", columns, _stated(analysis, values), rows=rows, notes=[ERROR_KEY])
 
 
-def verdicts_sheet(analysis: Analysis) -> Sheet | None:
-    results = analysis.results
-    if not (verdicts := results.verdicts):
+def operating_points_sheet(analysis: Analysis) -> Sheet | None:
+    """Precision and recall where every row stands at the baseline's other figure."""
+    results, evidence = analysis.results, analysis.results.evidence
+    if len(rows := results.finished()) < 2:
         return None
-
-    def unequal(verdict: Verdict) -> bool:
-        """A gain over a row that trained for less says nothing of either model."""
-        rows = results.finished(verdict.claim.rows)
-        return isinstance(verdict.claim, GainClaim) and any(map(results.is_short, rows))
-
-    scopes = list(dict.fromkeys(verdict.scope for verdict in verdicts if verdict.scope))
-    values = pd.DataFrame(
-        {
-            "claim": verdict.claim.text,
-            "claimed": verdict.claimed,
-            "measured": None if unequal(verdict) else verdict.measured,
-            "direction": verdict.direction.outcome,
-            "direction_reason": verdict.direction.reason,
-            "size": verdict.size.outcome,
-            "size_reason": verdict.size.reason if verdict.size != verdict.direction else "For the same reason.",
-            "scope": verdict.scope,
-            "scope_note": f"({scopes.index(verdict.scope) + 1})" if verdict.scope else None,
-            "p": verdict.p,
-        }
-        | {key: getattr(None if unequal(verdict) else verdict.estimate, key, None) for key in ("value", "low", "high")}
-        for verdict in verdicts
-    )
-    columns = [
-        Column("claim", "Claim", prose=True),
-        Column("measured", "Measured here", prose=True),
-        Column("direction", "Direction", prose=True, reason="direction_reason"),
-        Column("size", "Size", prose=True, reason="size_reason"),
-        Column("scope_note", "Scope"),
-    ]
+    baseline = analysis.differences.rows[0] if analysis.differences.rows else rows[0]
+    points = {metric: point for metric in ("precision", "recall") if (point := evidence.matched(baseline, metric))}
+    if len(points) < 2:
+        return None
+    found, provisional = [], False
+    for row in rows:
+        fields: dict[str, object] = {"model": row, "label": results.label(row), "baseline": baseline}
+        comparable = row != baseline and not results.rows.why_incomparable((baseline, row))
+        for metric, point in points.items():
+            gap = evidence.difference(row, baseline, point) if comparable else None
+            own = evidence.mean(row, point)
+            fields |= {metric: analysis.summary[metric][row], f"matched_{metric}": own}
+            fields |= interval_fields(f"matched_{metric}_gap", gap)
+            provisional |= bool(gap and gap.provisional)
+        found.append(fields)
+    columns = [MODEL, *(replace(column(metric), group="At score 0.5") for metric in points)]
+    for metric, other in (("precision", "recall"), ("recall", "precision")):
+        key, group = f"matched_{metric}", f"At {other} {100 * points[metric].level:.1f}"
+        gap_column = Column(
+            f"{key}_gap", "Gap", group, 1, 100, signed=True, bounds=(f"{key}_gap_low", f"{key}_gap_high")
+        )
+        columns += [replace(column(metric), key=key, group=group), gap_column]
     notes = [
-        *(f"({number}) {scope}" for number, scope in enumerate(scopes, 1)),
-        "Ranges are 95% intervals. P-values are corrected over the study's claims by Holm's method.",
+        f"A score of 0.5 means something else to each model. Here every run's threshold is also set so that it has the "
+        f"recall, or the precision, that {results.titles[baseline]} has at 0.5. A run that never reaches it scores 0.",
+        f"A gap is from {results.titles[baseline]}, for the rows that are comparable with it.",
+        _INTERVALS,
+        PROVISIONAL if provisional else None,
     ]
-    title = "Verdicts on the paper's claims" if results.study.paper else "Verdicts on the study's claims"
-    return analysis.sheet("verdicts", title, columns, values, rows=list(results.entries), notes=notes)
+    title, values = "Precision and recall at matched operating points", _stated(analysis, pd.DataFrame(found))
+    return analysis.sheet("operating-points", title, columns, values, rows=rows, notes=notes)

@@ -9,24 +9,28 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from shipbench.analysis import speeds
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.cache import WrittenFiles, stamp_of, writable
 from shipbench.analysis.columns import MODEL, column, from_paper, from_published, unscaled
 from shipbench.analysis.contrasts import detectable, differences
-from shipbench.analysis.notes import conditions, sentence
+from shipbench.analysis.notes import conditions, sentence, unranked
 from shipbench.analysis.reference import reference
-from shipbench.analysis.results import CONDITIONS, MACHINE, Results, leaders, one_machine, scored
+from shipbench.analysis.results import CONDITIONS, SPEEDS, UNRANKED, Results, leaders, scored
 from shipbench.analysis.rows import listed
+from shipbench.analysis.seeds import advice
 from shipbench.analysis.standard_tables import (
     anchors_sheet,
     differences_sheet,
     effects_sheet,
     errors_sheet,
-    verdicts_sheet,
+    operating_points_sheet,
 )
+from shipbench.analysis.verdict_tables import claim_sheets
 from shipbench.evaluation.metrics import HEADLINE
 from shipbench.records.folder import OutputFolder
 from shipbench.reports.latex import document, latex
+from shipbench.reports.page import fragment
 from shipbench.reports.plain import csv, frame_csv, markdown
 from shipbench.reports.sheet import PLUS_MINUS, Sheet
 from shipbench.reports.terminal import Screen
@@ -40,7 +44,14 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     results, summary, rows = analysis.results, analysis.summary, list(table.rows)
     seeded = [key for key in table.columns if scored(key) and summary.loc[rows, f"{key}_sd"].notna().any()]
     facts = [*results.provenance, *CONDITIONS, "seeds", "short_schedule", "status"]
-    values = summary.loc[rows, ["model", "label", *table.columns, *(f"{key}_sd" for key in seeded)]]
+    timings = [timing for row in rows for timing in results.rows.timings(row)]
+    own = list(table.columns)
+    if {*own} & {*SPEEDS} and not speeds.one_engine(timings) and summary.loc[rows, "eager_fps"].notna().any():
+        own.append("eager_fps")
+    ends = [key + end for key in own if key in SPEEDS for end in ("_low", "_high")]
+    values = summary.loc[rows, ["model", "label", *own, *(f"{key}_sd" for key in seeded), *ends]]
+    ranked = results.ranked(rows)
+    values.loc[[row for row in results.whole(rows) if row not in ranked], "label"] += UNRANKED
 
     papers = [table.paper.get(row, {}) for row in rows] + [row.figures for row in table.quoted]
     keys = [
@@ -51,8 +62,8 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     shown = keys if results.beside_paper else []
     values = values.reset_index(drop=True)
     if shown:
-        values = values.reindex(range(len(papers)))
-        values["label"] = [*summary.loc[rows, "label"], *(row.title + _QUOTED for row in table.quoted)]
+        labels = [*values["label"], *(row.title + _QUOTED for row in table.quoted)]
+        values = values.reindex(range(len(papers))).assign(label=labels)
     for key in shown:
         values[f"paper_{key}"] = [unscaled(key, row[key]) if key in row else None for row in papers]
     references = _references(analysis, table)
@@ -64,16 +75,12 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     group = "Measured here" if shown or references.columns else ""
     columns = [
         MODEL,
-        *(replace(column(key), group=group, spread=f"{key}_sd" if key in seeded else None) for key in table.columns),
+        *(replace(column(key), group=group, spread=f"{key}_sd" if key in seeded else None) for key in own),
         *(from_published(key) for key in references.columns),
         *(from_paper(key, [row[key] for row in papers if key in row]) for key in shown),
     ]
-    marks = {
-        (rows.index(row), key): mark
-        for key in table.columns
-        for row, mark in leaders(results, summary, rows, key).items()
-    }
-    notes = _measure_notes(analysis, table)
+    marks = {(rows.index(row), key): mark for key in own for row, mark in leaders(results, summary, rows, key).items()}
+    notes = [*_measure_notes(analysis, table), unranked(results, rows, ranked[0]) if ranked else None]
     if seeded:
         notes.append(f"A value is the mean over seeds, {PLUS_MINUS} their standard deviation.")
     notes.append(references.note)
@@ -122,18 +129,31 @@ def _measure_notes(analysis: Analysis, table: Table) -> list[str | None]:
         notes.append("Precision, recall and F1 are at score 0.5 and IoU 0.5.")
     if "VOC_AP50" in measures:
         notes.append(f"VOC AP50 is PASCAL VOC's {results.voc} AP, with its one-pixel convention for IoU.")
-    if absent := [subset for subset in subsets if subset and subset not in results.evidence.subsets]:
-        notes.append(f"This test set has no {listed(absent)} images.")
+    if absent := [subset for subset in subsets if subset and results.finished() and not results.evidence.has(subset)]:
+        notes.append(f"This test set has no subset or class named {listed(absent)}.")
     runs = results.runs[results.runs["model"].isin(table.rows) & results.runs["images_seen"].notna()]
     if "train_time" in measures and runs["train_time"].isna().any():
         notes.append("Training time leaves out the runs that shared their device with others.")
     accuracy = list(filter(scored, table.columns))
     headline = [key for key in accuracy if split_column(key)[0] in HEADLINE] or accuracy[:1]
     notes.append(detectable(differences(results, table, table.rows, headline)))
-    if not all(
-        one_machine(analysis.summary, results.finished(table.rows), key) for key in MACHINE.keys() & {*measures}
-    ):
-        notes.append("Times come from different hardware, and are not ranked across it.")
+    if {*measures} & {*SPEEDS}:
+        notes += _speed_notes(results, table)
+    if "train_time" in measures and runs["train_hardware"].nunique() > 1:
+        notes.append("Training times come from different hardware, and are not ranked across it.")
+    return notes
+
+
+def _speed_notes(results: Results, table: Table) -> list[str | None]:
+    timings = [timing for row in table.rows for timing in results.rows.timings(row)]
+    notes: list[str | None] = [speeds.METHOD if any(map(speeds.frame_rate, timings)) else None]
+    if reason := results.why_no_speeds(results.ranked(table.rows)):
+        remedy = "" if results.manifest.packed else " `shipbench speed` on this folder times them together."
+        notes.append(f"Speeds are not ranked. {reason}{remedy}")
+    elif reason := results.why_no_speeds(table.rows):
+        notes.append(f"The speeds of the rows that are not ranked do not compare with the rest. {reason}")
+    elif not speeds.one_engine(timings):
+        notes.append("The rows ran on different engines. Compare them by FPS (eager), which is in plain PyTorch.")
     return notes
 
 
@@ -142,7 +162,7 @@ RESULTS = "results.csv"
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """What `write_tables` wrote. Rich prints it as the study's tables with their notes."""
+    """What `write_tables` wrote. Rich and notebooks show it as the study's tables with their notes."""
 
     analysis: Analysis
     sheets: dict[str, Sheet]  # every table, by name
@@ -157,7 +177,23 @@ class Tables:
     def __rich__(self) -> Screen:
         results = self.analysis.results
         under = conditions(results, self.analysis.summary, list(results.entries))
-        return Screen([self.sheets[name] for name in self.shown], under)
+        return Screen([self.sheets[name] for name in self.shown], [*under, advice(results) or ""])
+
+    def _repr_html_(self) -> str:
+        return fragment([self.sheets[name] for name in self.shown], advice(self.analysis.results))
+
+
+def _sheets(analysis: Analysis) -> tuple[list[Sheet], list[Sheet]]:
+    """The tables for the terminal, and the rest."""
+    tables = analysis.results.tables
+    own = (sheet for table in tables for sheet in (declared(analysis, table), effects_sheet(analysis, table)))
+    standard = (differences_sheet(analysis), operating_points_sheet(analysis), errors_sheet(analysis))
+    taken = {table.name.lower() for table in tables}  # a study's own table keeps its name
+    more = [
+        replace(sheet, name=f"_{sheet.name}") if sheet.name in taken else sheet
+        for sheet in (*filter(None, standard), *claim_sheets(analysis))
+    ]
+    return [sheet for sheet in (*own, anchors_sheet(analysis)) if sheet], more
 
 
 def write_tables(folder: str | Path) -> Tables:
@@ -169,12 +205,8 @@ def write_tables(folder: str | Path) -> Tables:
     with writable(output.root):
         results = Results(output)
         stamp, analysis = stamp_of(output, results.manifest), Analysis.of(results)
-        own = (
-            sheet for table in results.tables for sheet in (declared(analysis, table), effects_sheet(analysis, table))
-        )
-        shown = [sheet for sheet in (*own, anchors_sheet(analysis)) if sheet]
-        more = (differences_sheet(analysis), errors_sheet(analysis), verdicts_sheet(analysis))
-        sheets = [*shown, *filter(None, more)]
+        shown, more = _sheets(analysis)
+        sheets = [*shown, *more]
 
         texts = {RESULTS: frame_csv(results.runs), "tables/all.tex": document(sheets)}
         for sheet in sheets:

@@ -25,7 +25,7 @@ def percent(fraction: float | None, sign: str = "") -> str:
 
 
 def heading(metric: Metric, voc: VocMethod | None) -> str:
-    return f"VOC AP50 ({voc})" if metric == "VOC_AP50" else metric
+    return "VOC AP50" + (f" ({voc})" if voc else "") if metric == "VOC_AP50" else metric
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:

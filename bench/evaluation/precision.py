@@ -42,7 +42,7 @@ def average_precision(matches: Matches, weights: Counts, rules: Sequence[int], s
 
 def weighed(weights: Counts, images: Ints) -> Counts:
     """[R], how many things there are in each resample, given the image of each thing."""
-    return _running(weights, images, np.array([len(images)])).ravel()
+    return running(weights, images, np.array([len(images)])).ravel()
 
 
 def _curves(
@@ -57,7 +57,7 @@ def _curves(
     stops = np.flatnonzero(hit & mask)
     excused = ignored[: stops.max(initial=0) + 1] & mask
     always, sometimes = np.flatnonzero(excused == 0), np.flatnonzero((excused != 0) & (excused != mask))
-    shared = _running(weights, images[always], np.searchsorted(always, stops, side="right"))
+    shared = running(weights, images[always], np.searchsorted(always, stops, side="right"))
     hit, excused = hit[stops], excused[sometimes]
     for rule in rules:
         mine = np.flatnonzero(hit & rule)
@@ -91,7 +91,7 @@ def _stepwise(progress: NDArray[np.integer], heights: Floats) -> Floats:
     return area
 
 
-def _running(weights: Counts, images: Ints, ends: Ints) -> Counts:
+def running(weights: Counts, images: Ints, ends: Ints) -> Counts:
     """[len(ends), R], the summed weights of `images[:end]` for each of the rising `ends`."""
     if weights.shape[1] == 1:
         return np.cumulative_sum(weights[images], axis=0, dtype=np.int32, include_initial=True)[ends]

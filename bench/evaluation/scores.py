@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from shipbench.datasets.dataset import Floats
-from shipbench.evaluation.metrics import METRICS, Metric, VocMethod, reported
+from shipbench.evaluation.metrics import ALL_METRICS, METRICS, Metric, VocMethod, reported
+from shipbench.evaluation.operating import OperatingPoint
 from shipbench.evaluation.precision import Counts, average_precision, weighed
 from shipbench.evaluation.table import CONFIDENT, IOU50_RULE, VOC_RULE, Matches, rules
 
-AP_RULES = {
+Measure = Metric | OperatingPoint
+
+AP_RULES: dict[Measure, list[int]] = {
     "AP": rules("all"),
     "AP50": [IOU50_RULE],
     "AP75": [rules("all")[5]],
@@ -52,29 +55,42 @@ def score(matches: Matches, voc: VocMethod | None = None) -> Scores:
     """COCO's six AP figures; precision, recall and F1 at score 0.5 and IoU 0.5; and VOC AP if `voc` names a method."""
     once = np.ones((len(matches.names), 1), np.int32)
     by_class = _by_class(matches, once, reported(voc), voc or "all-point")
-    figures: dict[str, Any] = {metric: _defined(_class_mean(values)[0]) for metric, values in by_class.items()}
+    figures: dict[str, Any] = {metric: _defined(_class_mean(by_class[metric])[0]) for metric in reported(voc)}
     per_class = {name: _defined(ap) for name, ap in zip(matches.classes, by_class["AP"][:, 0], strict=True)}
     return Scores(**figures, per_class=per_class, voc=voc)
 
 
+def mean_scores(runs: Sequence[Scores]) -> Scores:
+    """The mean of several runs. A figure that any of them lacks is missing."""
+
+    def mean(values: Sequence[float | None]) -> float | None:
+        return _defined(np.array(values, float).mean())
+
+    figures: dict[str, Any] = {metric: mean([run[metric] for run in runs]) for metric in ALL_METRICS}
+    per_class = {name: mean([run.per_class[name] for run in runs]) for name in runs[0].per_class}
+    return Scores(**figures, per_class=per_class, voc=runs[0].voc)
+
+
 def weighted_scores(
-    matches: Matches, weights: Counts, metrics: Sequence[Metric], voc: VocMethod = "all-point"
-) -> dict[Metric, Floats]:
+    matches: Matches, weights: Counts, metrics: Sequence[Measure], voc: VocMethod = "all-point"
+) -> dict[Measure, Floats]:
     """[images, R] counts of each image -> [R] values of each metric, NaN where it is undefined."""
     by_class = _by_class(matches, weights, metrics, voc)
     return {metric: _class_mean(by_class[metric]) for metric in metrics}
 
 
-def _by_class(matches: Matches, weights: Counts, metrics: Sequence[Metric], voc: VocMethod) -> dict[Metric, Floats]:
+def _by_class(matches: Matches, weights: Counts, metrics: Sequence[Measure], voc: VocMethod) -> dict[Measure, Floats]:
     """[classes, R] for each AP, and [1, R] for the metrics that pool the classes."""
-    values: dict[Metric, Floats] = {}
+    values: dict[Measure, Floats] = {}
     if "AP" in metrics:
         table = average_precision(matches, weights, AP_RULES["AP"], "coco")
         values = {"AP": table.mean(axis=1), "AP50": table[:, 0], "AP75": table[:, 5]}
     for metric in metrics:
         if metric in values:
             continue
-        if metric in AP_RULES:
+        if isinstance(metric, OperatingPoint):
+            values[metric] = metric.scores(matches, weights)[None]
+        elif metric in AP_RULES:
             values[metric] = average_precision(matches, weights, AP_RULES[metric], "coco").mean(axis=1)
         elif metric == "VOC_AP50":
             values[metric] = average_precision(matches, weights, [VOC_RULE], voc)[:, 0]
@@ -83,7 +99,7 @@ def _by_class(matches: Matches, weights: Counts, metrics: Sequence[Metric], voc:
     return values
 
 
-def _confident(matches: Matches, weights: Counts) -> dict[Metric, Floats]:
+def _confident(matches: Matches, weights: Counts) -> dict[Measure, Floats]:
     detections, objects = matches.detections, matches.objects
     counted = (detections.scores >= CONFIDENT) & (detections.ignored & IOU50_RULE == 0)
     raised = weighed(weights, detections.images[counted])[None]

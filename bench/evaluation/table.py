@@ -69,9 +69,12 @@ def _columns(part: Ranked | Objects) -> dict[str, NDArray[np.generic]]:
     return {field.name: getattr(part, field.name) for field in fields(part)}
 
 
+def _taken(part: Part, rows: Flags) -> Part:
+    return replace(part, **{field.name: getattr(part, field.name)[rows] for field in fields(part)})
+
+
 def _on_images(part: Part, kept: Flags) -> Part:
-    rows = kept[part.images]
-    taken = replace(part, **{field.name: getattr(part, field.name)[rows] for field in fields(part)})
+    taken = _taken(part, kept[part.images])
     return replace(taken, images=(kept.cumsum() - 1)[taken.images])
 
 
@@ -95,6 +98,12 @@ class Matches:
             detections=_on_images(self.detections, kept),
             objects=_on_images(self.objects, kept),
         )
+
+    def of_class(self, name: str) -> Self:
+        """The table of one class, on all the images. Matching never crosses classes either."""
+        label = self.classes.index(name)
+        detections = _taken(self.detections, self.detections.labels == label)
+        return replace(self, detections=detections, objects=_taken(self.objects, self.objects.labels == label))
 
     def without_boxes(self) -> Self:
         """Every score can still be computed from it, and it gives no label away."""

@@ -7,9 +7,9 @@ import numpy as np
 
 from shipbench.datasets.dataset import Floats, Ints
 from shipbench.datasets.errors import InputError
-from shipbench.evaluation.metrics import Metric, VocMethod
+from shipbench.evaluation.metrics import VocMethod
 from shipbench.evaluation.precision import Counts
-from shipbench.evaluation.scores import AP_RULES, weighted_scores
+from shipbench.evaluation.scores import AP_RULES, Measure, weighted_scores
 from shipbench.evaluation.table import IOU50_RULE, Matches
 
 RESAMPLES = 1000
@@ -60,8 +60,8 @@ class Bootstrap:
         return self._counts.take(columns, axis=1).take(self._group, axis=0).astype(np.int32)
 
     def resample(
-        self, matches: Matches, metrics: Sequence[Metric], voc: VocMethod = "all-point"
-    ) -> dict[Metric, Resampled]:
+        self, matches: Matches, metrics: Sequence[Measure], voc: VocMethod = "all-point"
+    ) -> dict[Measure, Resampled]:
         """Score one run on every resample."""
         if matches.names != self.names:
             raise ValueError("A paired bootstrap needs match tables of the same images.")
@@ -77,7 +77,7 @@ class Bootstrap:
             for metric in metrics
         }
 
-    def _support(self, matches: Matches, metric: Metric) -> int:
+    def _support(self, matches: Matches, metric: Measure) -> int:
         rule = AP_RULES.get(metric, [IOU50_RULE])[0]
         return len(np.unique(self._group[matches.objects.images[matches.objects.ignored & rule == 0]]))
 

@@ -61,10 +61,10 @@ def write_run(folder, key, seed, samples, *, skill, fps=50.0, params=2_000_000, 
         curve=[LossPoint(images=400, train=3.0, val=None), LossPoint(images=800, train=2.0, val=2.5)],
     )
     write(record, folder.run(key) / RECORD)
-    timing = Timing(
-        hardware=hardware, runtime="pytorch", precision="fp32", size=320, milliseconds=[1000 / fps], fps=fps
-    )
-    write(timing, folder.timing_file(key))
+    rounds = [1000 / fps * factor for factor in (0.99, 1, 1.01)]
+    timing = {"hardware": hardware, "runtime": "pytorch", "precision": "fp32", "size": 320, "fps": fps}
+    timing |= {"milliseconds": rounds, "rounds": rounds, "engine": "onednn", "timing_pass": "p"}
+    write(Timing(**timing | more.get("timing", {})), folder.timing_file(key))
     np.savez(folder.run(key) / HEATMAPS, **{NAMES[0]: np.eye(8, dtype=np.uint8) * 255})
 
 

@@ -14,7 +14,7 @@ from shipbench.analysis.findings import findings
 from shipbench.analysis.methods import methods
 from shipbench.analysis.tables import write_tables
 from shipbench.commands.report import report
-from shipbench.datasets.errors import InputError
+from shipbench.datasets.errors import InputWarning
 from shipbench.records.schema import AnchorFit, AnchorStudy
 from shipbench.reports.pictures import FALSE_ALARM, HIT, MISS, TRUTH
 from shipbench.reports.sheet import one_line
@@ -58,7 +58,7 @@ def test_the_page_has_its_parts_in_order_and_every_figure(page):
 def test_names_stay_text_on_the_page(page, awkward_names):
     tree = lxml.html.fromstring(page.read_bytes())
     labels = [cell.text_content().strip() for cell in tree.xpath("//*[@id='table-results']//tbody/tr/td[1]")]
-    assert labels == [one_line(name) for name in awkward_names]
+    assert [label.removesuffix("\N{SECTION SIGN}") for label in labels] == [one_line(name) for name in awkward_names]
     assert tree.xpath("//h1/text()") == ["<script>x</script>"]
     assert (len(tree.xpath("//script")), len(tree.xpath("//img"))) == (1, len(FIGURES))
 
@@ -140,11 +140,12 @@ def test_a_study_whose_rows_all_failed_still_gets_its_page(output):
     assert "the loss is not finite" in text
 
 
-def test_a_damaged_heatmap_file_is_named(output, without_charts):
-    folder = output({"a": 40})
+def test_a_damaged_heatmap_file_is_named_and_the_report_goes_on(output, without_charts):
+    folder = output({"a": 40, "b": 50}, images=True)
     (folder / "runs/run0-0/heatmaps.npz").write_bytes(b"PK\x03\x04")
-    with pytest.raises(InputError, match=r"heatmaps\.npz: the file is damaged"):
+    with pytest.warns(InputWarning, match=r"heatmaps\.npz: the file is damaged"):
         report(folder)
+    assert (folder / "figures/grad-cam.png").exists()
 
 
 def test_rows_that_found_nothing_have_no_best_and_no_detectable_difference(output):
@@ -170,8 +171,8 @@ def test_speeds_from_different_hardware_are_plotted_apart(output):
 @pytest.mark.parametrize(
     ("skill", "seeds", "leader", "reading"),
     [
-        (41, (0,), "cannot tell that from a.", "That could be noise."),
-        (70, (0,), "more than the choice of test images explains.", "but one seed's luck might."),
+        (41, (0, 1), "cannot tell that from a.", "That could be noise."),
+        (70, (0,), "With one seed, that may be luck.", "but one seed's luck might."),
         (70, (0, 1, 2), "more than noise explains.", "Noise does not explain the gap in AP and AP50."),
     ],
 )
@@ -181,7 +182,9 @@ def test_the_findings_claim_no_more_than_the_evidence(output, skill, seeds, lead
     assert found[0].startswith("b has the highest AP")
     assert found[0].endswith(leader)
     assert found[2].endswith(reading)
-    assert [text for text in found if "brief" in text] == [found[-1]]
+    assert [text for text in found if "brief" in text] == [
+        "Not ranked, for seeing fewer training images than the rest: brief."
+    ]
 
 
 def test_the_methods_give_the_common_recipe_and_the_exceptions(output):

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -71,13 +72,15 @@ def test_a_table_prints_the_mean_and_spread_of_seeds_beside_the_papers_figures(o
     assert list(stored.paper_AP50) == [0.9125, 0.935, 0.6755]
     assert list(stored.status) == ["done", "done", "quoted"]
     assert pd.read_csv(folder / "tables/differences.csv").paper_AP50[0] == pytest.approx(0.0225)
-    assert list(pd.read_csv(folder / "tables/verdicts.csv").direction) == ["supported"]
+    verdicts = pd.read_csv(folder / "tables/verdicts.csv")
+    assert list(verdicts.loc[0, ["verdict", "direction", "size"]]) == ["supported"] * 3
 
 
 def test_the_best_and_its_ties_are_marked_and_a_short_schedule_is_not_ranked(output):
-    short = {"skill": 80, "short": True, "fps": 900.0, "params": 1}
+    short = {"skill": 79, "short": True, "fps": 900.0, "params": 1}
     folder = output(
-        {"weak": 20, "close": {"skill": 59, "fps": 60.0}, "top": {"skill": 60, "params": 9}, "brief": short}
+        {"weak": 20, "close": {"skill": 59, "fps": 60.0}, "top": {"skill": 60, "params": 9}, "brief": short},
+        seeds=(0, 1),
     )
     sheets = write_tables(folder).sheets
     assert column(sheets["results"], "AP50", "mark") == [None, "tie", "best", None]
@@ -86,13 +89,58 @@ def test_the_best_and_its_ties_are_marked_and_a_short_schedule_is_not_ranked(out
     assert column(sheets["results"], "label")[3] == "brief\N{DAGGER}"
     assert list(sheets["differences"].values.model) == ["close", "top"]
     text = (folder / "tables/results.md").read_text("utf-8")
-    assert "**75.0**" in text
+    assert "**75.6**" in text
     assert "800, but 100 for brief" in text
-    assert "leaves out training noise" in text
     assert "smallest difference" in text
     stored = pd.read_csv(folder / "tables/results.csv")
     assert "AP50" in stored.best[2].split(";")
     assert "AP50" in stored.tied[1].split(";")
+
+
+def test_a_row_with_one_seed_ties_with_none(output):
+    sheet = write_tables(output({"close": 59, "top": 60})).sheets["results"]
+    assert column(sheet, "AP50", "mark") == [None, "best"]
+    assert any("leaves out training noise" in note for note in sheet.conditions)
+
+
+@pytest.mark.parametrize(
+    "flaw", [{"start": "imagenet"}, {"short": True}, {"external": True}, {"status": {1: "failed"}}], ids=str
+)
+def test_marks_ties_effects_and_verdicts_agree_on_what_is_comparable(output, flaw):
+    rows = ablation_rows()
+    rows["11"] |= flaw
+    claims = [{"kind": "gain", "text": "So.", "row": row, "baseline": "00", "metric": "AP50"} for row in ("10", "11")]
+    tables = write_tables(output(rows, seeds=(0, 1), study={"claims": claims}))
+    assert column(tables.sheets["results"], "AP50", "mark") == [None, None, "best", None]
+    assert "results-effects" not in tables.sheets
+    assert list(tables.sheets["verdicts"].values.verdict) == ["supported", "not tested"]
+    assert list(tables.sheets["differences"].values.query("comparable").model) == ["01", "10"]
+
+
+def test_speeds_within_their_noise_tie(output):
+    rows = {name: {"skill": 40, "fps": fps} for name, fps in (("slow", 50.0), ("twin", 97.0), ("fast", 100.0))}
+    assert column(write_tables(output(rows)).sheets["results"], "fps", "mark") == [None, "tie", "best"]
+
+
+@pytest.mark.parametrize("timing", [{"disturbed": True}, {"timing_pass": "later"}, {"engine": "eager"}], ids=str)
+def test_speeds_that_were_not_taken_side_by_side_get_no_mark_and_no_cost(output, timing):
+    rows = ablation_rows()
+    rows["11"]["timing"] = timing
+    sheets = write_tables(output(rows)).sheets
+    assert not any(column(sheets["results"], "fps", "mark"))
+    assert any(note.startswith("Speeds are not ranked") for note in sheets["results"].notes)
+    assert sheets["results-effects"].values.latency.isna().all()
+
+
+def test_a_column_may_name_a_class(output):
+    folder = output({"a": 40}, study={"tables": [{"name": "main", "columns": ["AP50", "AP50@ship", "AP50@smoke"]}]})
+    truth = json.loads((folder / "truth.json").read_text())
+    ship, smoke = truth["categories"][0], {"id": truth["categories"][0]["id"] + 1, "name": "smoke"}
+    missed = truth["annotations"][0] | {"id": 999, "category_id": smoke["id"]}
+    more = {"categories": [ship, smoke], "annotations": [*truth["annotations"], missed]}
+    (folder / "truth.json").write_text(json.dumps(truth | more))
+    values = write_tables(folder).sheets["main"].values
+    assert list(values.loc[0, ["AP50", "AP50@ship", "AP50@smoke"]]) == pytest.approx([51 / 202, 51 / 101, 0])
 
 
 def test_speeds_from_different_hardware_are_not_ranked(output):
@@ -112,8 +160,15 @@ def test_pending_failed_and_external_rows_are_shown_as_such(output):
     }
     tables = write_tables(output(rows, seeds=(0, 1)))
     sheet = tables.sheets["results"]
-    assert column(sheet, "label") == ["a", "outside", "waits (pending)", "broke (failed)", "lucky (1 of 2 seeds)"]
-    assert [mark == "best" for mark in column(sheet, "AP", "mark")] == [False, True, False, False, False]
+    assert column(sheet, "label") == [
+        "a",
+        "outside\N{SECTION SIGN}",
+        "waits (pending)",
+        "broke (failed)",
+        "lucky (1 of 2 seeds)",
+    ]
+    assert [mark == "best" for mark in column(sheet, "AP", "mark")] == [False] * 5
+    assert column(sheet, "AP", "value")[1] > column(sheet, "AP", "value")[0]
     assert column(sheet, "fps")[1:4] == ["\N{EN DASH}"] * 3
     assert "broke failed with seed 0: the loss is not finite." in sheet.conditions
     assert list(tables.results.status[4:8]) == ["pending", "pending", "failed", "failed"]
@@ -149,12 +204,15 @@ def test_the_papers_figures_are_left_out_on_another_dataset(output):
     ("options", "words"),
     [
         ({"detections": 300}, "300 detections an image, raised"),
-        ({"data": {"dropped": 7}}, "kept out of training (7 images)"),
+        ({"data": {"dropped": 7, "leaked": 0}}, "kept out of training (7 images)"),
+        ({"data": {"dropped": 7}}, "may still share ground"),
+        ({"data": {"policy": "file", "leaked": 3, "seen": 5}}, "with 3 test images, and show 5 of the test objects"),
+        ({"data": {"cautions": ["20 test images have no label file."]}}, "20 test images have no label file."),
         (
             {"data": {"policy": "given", "audit": {"leaks": [["1", "5"], ["1", "6"], ["2", "7"]]}}},
-            "leaks: 2 test images",
+            "leaks: at least 2 test images",
         ),
-        ({"data": {"subsets": {}}}, "no inshore images"),
+        ({"data": {"subsets": {}}}, "no subset or class named inshore"),
     ],
 )
 def test_what_changes_the_meaning_of_a_score_is_stated(output, options, words):
@@ -200,6 +258,7 @@ def test_an_ablation_reports_a_planted_effect_beside_its_cost(output):
     assert list(effects.recall_established) == [True, False, False]
     assert list(effects.params) == [500, 0, 0]
     assert list(effects.latency) == pytest.approx([0, 10, 0])
+    assert list((effects.latency_low > 0) | (effects.latency_high < 0)) == [False, True, False]
 
 
 @pytest.mark.parametrize("flaw", [{"short": True}, {"status": {0: "failed"}}, {"start": "imagenet"}, {"factors": {}}])

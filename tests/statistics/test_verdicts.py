@@ -1,20 +1,29 @@
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import TypeAdapter, ValidationError
 from scipy import stats
 
-from shipbench.analysis.verdicts import verdicts
+from shipbench.analysis.gains import Gain
+from shipbench.analysis.rows import Rows
+from shipbench.analysis.verdicts import judge, verdicts
+from shipbench.datasets.dataset import Detections
+from shipbench.evaluation.matching import match
 from shipbench.records.schema import AnchorFit, AnchorStudy, Data, Entry, Hardware, Manifest, Model, RunRecord, Timing
+from shipbench.statistics.decisions import Hypothesis
 from shipbench.statistics.evidence import Evidence
-from shipbench.studies.claims import Claim
+from shipbench.statistics.intervals import Estimate, Noise
+from shipbench.studies.claims import Claim, GainClaim
 from shipbench.studies.recipe import Recipe
 from shipbench.studies.schema import Study
 
 SKILLS = {"base": -1, "twin": -1, "ours": 1}  # a gain of about 25 points of AP50
 GPU = {"kind": "cuda", "name": "RTX 2080Ti"}
-NONE = ("not comparable", "not comparable")
+SMALLER, NONE = "smaller than claimed", "not tested"
 
 
 def gain(size=None, row="ours", baseline="base", metric="AP50", **more):
@@ -25,16 +34,13 @@ def speed(row="base", baseline="ours", hardware=GPU, **more):
     return {"kind": "speed", "row": row, "baseline": baseline, "hardware": hardware, **more}
 
 
-def outcomes(verdict):
-    return verdict.direction.outcome, verdict.size.outcome
-
-
 @dataclass
 class Bench:
     """A finished study of three rows. The dictionaries hold changes; those to runs are by key, such as "ours0"."""
 
     tables: dict
     groups: dict
+    samples: list
     seeds: int = 3
     study: dict = field(default_factory=dict)
     data: dict = field(default_factory=dict)
@@ -69,7 +75,7 @@ class Bench:
         runs = {row: [self.tables[row][entry.seed] for entry in done if entry.row == row] for row in self.tables}
         evidence = Evidence(runs, self.groups, {"near": list(self.groups)[:120]}, resamples=200)
         records, timings = ({entry.key: make(entry) for entry in done} for make in (self.record, self.timing))
-        return verdicts(manifest, records, timings, evidence)
+        return verdicts(Rows(manifest, records, timings), evidence)
 
     def one(self, claim):
         return self.judge(claim)[0]
@@ -87,50 +93,55 @@ class Bench:
         median = 10 + 10 * (entry.row == "ours")
         timing = {"hardware": Hardware(kind="cuda", name="NVIDIA GeForce RTX 2080 Ti", threads=2), "runtime": "torch"}
         timing |= {"precision": "fp32", "size": 320, "fps": 1000 / median}
-        timing |= {"milliseconds": (median * np.linspace(0.95, 1.05, 11)).tolist()}
+        rounds = (median * np.linspace(0.95, 1.05, 11)).tolist()
+        timing |= {"milliseconds": rounds, "rounds": rounds, "engine": "cuda-graphs", "timing_pass": "p"}
         return Timing(**timing | self.timings.get(entry.key, {}))
 
 
 @pytest.fixture
 def bench(world):
     test_set = world(0)
-    return Bench({row: test_set.seeds(skill, 3, noise=0.02) for row, skill in SKILLS.items()}, test_set.groups)
+    return Bench(
+        {row: test_set.seeds(skill, 3, noise=0.02) for row, skill in SKILLS.items()}, test_set.groups, test_set.samples
+    )
 
 
 @pytest.mark.parametrize(
     ("claim", "expected"),
     [
-        (gain(25), ("supported", "supported")),
-        (gain(1), ("supported", "supported")),
-        (gain(40), ("supported", "contradicted")),
-        (gain(), ("supported", "not comparable")),
-        (gain(25, metric="VOC_AP50"), ("supported", "supported")),
-        (gain(subset="near"), ("supported", "not comparable")),
-        (gain(5, "base", "ours"), ("contradicted", "contradicted")),
-        (gain(0.3, "twin"), ("inconclusive", "inconclusive")),
-        (gain(10, "twin"), ("inconclusive", "contradicted")),
+        (gain(25), "supported"),
+        (gain(1), "supported"),
+        (gain(40), SMALLER),
+        (gain(), "supported"),
+        (gain(25, metric="VOC_AP50"), "supported"),
+        (gain(subset="near"), "supported"),
+        (gain(subset="ship"), "supported"),
+        (gain(5, "base", "ours"), "contradicted"),
+        (gain(0.3, "twin"), "open"),
+        (gain(10, "twin"), SMALLER),
         (gain(5, subset="far"), NONE),
         (gain(5, metric="APl"), NONE),
-        ({"kind": "best", "row": "ours", "metric": "recall"}, ("supported", "not comparable")),
-        ({"kind": "best", "row": "twin", "metric": "AP"}, ("contradicted", "not comparable")),
-        ({"kind": "best", "row": "twin", "metric": "AP", "rivals": ["base"]}, ("inconclusive", "not comparable")),
+        ({"kind": "best", "row": "ours", "metric": "recall"}, "supported"),
+        ({"kind": "best", "row": "twin", "metric": "AP"}, "contradicted"),
+        ({"kind": "best", "row": "twin", "metric": "AP", "rivals": ["base"]}, "open"),
         ({"kind": "quoted", "row": "ours", "metric": "AP50", "source": "ARPN", "figure": 10}, NONE),
         ({"kind": "transfer", "baseline": "base", "metric": "AP50"}, NONE),
         ({"kind": "anchors", "anchors": "clustered 9", "baseline": "stock 6"}, NONE),
         ({"kind": "untestable", "reason": "The data are private."}, NONE),
-        ({"kind": "params", "row": "ours", "millions": 8.42}, ("not comparable", "supported")),
-        ({"kind": "params", "row": "ours", "millions": 8, "baseline": "base"}, ("contradicted", "contradicted")),
-        ({"kind": "params", "row": "base", "millions": 5, "classes": 80, "baseline": "ours"}, ("supported", NONE[0])),
-        (speed(ratio=2), ("supported", "supported")),
-        (speed(ratio=4.7), ("supported", "contradicted")),
-        (speed("ours", "base"), ("contradicted", "not comparable")),
-        (speed("twin", "base"), ("inconclusive", "not comparable")),
-        (speed(baseline=None, fps=100), ("not comparable", "supported")),
+        ({"kind": "params", "row": "ours", "millions": 8.42}, "matches"),
+        ({"kind": "params", "row": "ours", "millions": 8, "baseline": "base"}, "differs"),
+        ({"kind": "params", "row": "base", "millions": 5, "classes": 80}, NONE),
+        (speed(ratio=2), "supported"),
+        (speed(ratio=4.7), SMALLER),
+        (speed("ours", "base"), "contradicted"),
+        (speed("twin", "base"), "open"),
+        (speed(baseline=None, fps=100), "supported"),
+        (speed(baseline=None, fps=150), SMALLER),
         (speed(baseline=None, fps=100, hardware={"kind": "cuda", "name": "Jetson TX2"}), NONE),
     ],
 )
 def test_outcomes(bench, claim, expected):
-    assert outcomes(bench.one(claim)) == expected
+    assert bench.one(claim).outcome == expected
 
 
 @pytest.mark.parametrize(
@@ -151,25 +162,27 @@ def test_outcomes(bench, claim, expected):
 def test_an_unfair_comparison_gets_no_verdict_however_large_the_gain(bench, changes, reason):
     vars(bench).update(changes)
     verdict = bench.one(gain(25))
-    assert outcomes(verdict) == NONE
-    assert reason in verdict.direction.reason
+    assert verdict.outcome == NONE
+    assert reason in verdict.reason
 
 
 def test_a_row_that_was_left_out_gives_no_verdict_of_any_kind(bench):
     del bench.tables["ours"]
     others = [{"kind": "params", "row": "ours", "millions": 8}, {"kind": "best", "row": "ours", "metric": "AP"}]
-    assert {verdict.direction.reason for verdict in bench.judge(gain(), speed(), *others)} == {"ours has not been run."}
+    assert {verdict.reason for verdict in bench.judge(gain(), speed(), *others)} == {"ours has not been run."}
 
 
 @pytest.mark.parametrize("changes", [{"data": {"name": "hrsid"}}, {"study": {"paper_data": None}}])
-def test_another_dataset_tests_the_direction_but_not_the_size(bench, changes):
+def test_a_verdict_on_another_dataset_says_so(bench, changes):
     vars(bench).update(changes)
-    assert outcomes(bench.one(gain(25))) == ("supported", "not comparable")
+    verdict = bench.one(gain(25))
+    assert (verdict.outcome, verdict.size) == ("supported", "not comparable")
+    assert "and this is" in verdict.scope
 
 
 def test_a_verdict_states_what_it_holds_for(bench):
     verdict = bench.one(gain(25))
-    assert verdict.claimed == "+25 points of AP50"
+    assert verdict.claimed == "+25 points"
     assert verdict.scope == (
         "On ssdd, official labels, default split (232 test images), with the cpu profile: "
         "8,000 training images at 320 px, from scratch, in bf16."
@@ -178,25 +191,25 @@ def test_a_verdict_states_what_it_holds_for(bench):
 
 def test_every_declared_gain_counts_in_the_correction_and_the_order_is_kept(bench):
     alone = bench.one(gain(metric="AP"))
-    found = bench.judge(gain(subset="far"), speed(), gain(metric="AP"), gain(row="twin"))
-    assert found[2].p == pytest.approx(3 * alone.p, rel=1e-9, abs=0)
+    found = bench.judge(gain(subset="far"), speed("twin", "base"), gain(metric="AP"), gain(row="twin"))
+    assert found[2].p == pytest.approx(4 * alone.p, rel=1e-9, abs=0)
     assert [verdict.claim.kind for verdict in found] == ["gain", "speed", "gain", "gain"]
 
 
 def test_no_row_is_shown_best_while_a_rival_is_left_out(bench):
     bench.entries = {"twin0": {"short": True}}
     best, worst = bench.judge(*({"kind": "best", "row": row, "metric": "AP50"} for row in ("ours", "base")))
-    assert (best.direction.outcome, worst.direction.outcome) == ("inconclusive", "contradicted")
-    assert "twin" in best.direction.reason
+    assert (best.outcome, worst.outcome) == (NONE, "contradicted")
+    assert "twin" in best.reason
 
 
 def test_a_transfer_claim_finds_the_same_network_with_the_other_start(bench):
     claim = {"kind": "transfer", "baseline": "base", "metric": "AP50"}
     bench.records = {f"ours{seed}": {"start": "transfer"} for seed in range(3)}
-    assert bench.one(claim).direction.outcome == "supported"
+    assert bench.one(claim).outcome == "supported"
     for changes in bench.records.values():
         changes["model"] = Model(factory="other:network", options={}, classes=["ship"])
-    assert outcomes(bench.one(claim)) == NONE
+    assert bench.one(claim).outcome == NONE
 
 
 def test_an_anchor_gain_on_one_box_an_image_is_a_paired_t_test(bench):
@@ -206,33 +219,126 @@ def test_an_anchor_gain_on_one_box_an_image_is_a_paired_t_test(bench):
     ]
     bench.anchors = AnchorStudy(fits=fits, train_sizes=(), images=[f"image {n}" for n in range(40)])
     verdict = bench.one({"kind": "anchors", "anchors": "9", "baseline": "6", "gain": 5.1})
-    assert (verdict.estimate.low, verdict.estimate.high) == pytest.approx(
+    assert (verdict.gain.interval.low, verdict.gain.interval.high) == pytest.approx(
         stats.ttest_rel(nine, stock).confidence_interval()
     )
-    assert outcomes(verdict) == ("supported", "supported")
+    assert verdict.outcome == "supported"
 
 
-@pytest.mark.parametrize(
-    ("lightened", "expected"), [("ours", ("supported", "not comparable")), ("base", NONE)], ids=["baseline", "row"]
-)
+@pytest.mark.parametrize(("lightened", "expected"), [("ours", "supported"), ("base", NONE)], ids=["baseline", "row"])
 def test_a_short_row_with_a_smaller_input_decides_no_speed_in_its_own_favour(bench, lightened, expected):
     keys = [f"{lightened}{seed}" for seed in range(3)]
     bench.entries = {key: {"short": True} for key in keys}
-    assert outcomes(bench.one(speed(ratio=4.7))) == ("supported", "contradicted")
+    assert bench.one(speed(ratio=4.7)).outcome == SMALLER
     bench.timings = {key: {"size": 64} for key in keys}
-    assert outcomes(bench.one(speed(ratio=4.7))) == expected
+    assert bench.one(speed(ratio=2)).outcome == expected
+    assert bench.one(speed(ratio=4.7)).outcome == NONE
 
 
 def test_speed_on_another_kind_of_hardware_is_shown_as_a_ratio_and_not_judged(bench):
     verdict = bench.one(speed(ratio=2, hardware={"kind": "cpu", "name": "Xeon"}))
-    assert outcomes(verdict) == NONE
-    assert verdict.measured.startswith("2.00 times as fast")
+    assert verdict.outcome == NONE
+    assert verdict.measured.startswith("2.00 (1.81 to 2.2")
 
 
-def test_rows_timed_in_different_runtimes_have_no_ratio(bench):
-    bench.timings = {"ours0": {"runtime": "openvino"}}
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"engine": "eager"}, "different engines"),
+        ({"timing_pass": "later"}, "one pass"),
+        ({"disturbed": True}, "too busy"),
+        ({"precision": "bf16"}, "different precisions"),
+        ({"timing_pass": None, "rounds": ()}, "earlier shipbench"),
+    ],
+)
+def test_rows_that_were_not_timed_side_by_side_have_no_ratio(bench, changes, reason):
+    bench.timings = {f"ours{seed}": changes for seed in range(3)}
     verdict = bench.one(speed(ratio=2))
-    assert (outcomes(verdict), verdict.measured) == (NONE, None)
+    assert (verdict.outcome, verdict.measured) == (NONE, "100.0 against 50.0 FPS")
+    assert reason in verdict.reason
+
+
+def test_rows_on_different_engines_are_compared_in_plain_pytorch(bench):
+    plain = {"base": {"eager_rounds": [40] * 11}, "ours": {"engine": "eager", "eager_rounds": [20] * 11}}
+    bench.timings = {f"{row}{seed}": changes for row, changes in plain.items() for seed in range(3)}
+    verdict = bench.one(speed(ratio=2))
+    assert (verdict.outcome, verdict.gain.interval.value) == ("contradicted", pytest.approx(0.5))
+    assert "eager engine" in verdict.scope
+
+
+def test_a_ratio_far_under_the_claim_is_supported_in_no_column(bench):
+    verdict = bench.one(speed(ratio=4.7))
+    assert (verdict.outcome, verdict.direction, verdict.size) == (SMALLER, SMALLER, "contradicted")
+    assert "At most 2.2" in verdict.reason
+
+
+def test_a_gap_inside_the_studys_margin_is_equivalent(bench):
+    assert bench.one(gain(row="twin")).outcome == "open"
+    bench.study = {"margin": 10}
+    assert bench.one(gain(row="twin")).outcome == "equivalent"
+
+
+def test_the_study_wide_correction_is_a_mark_and_leaves_the_verdict_alone(bench):
+    high = bench.one(gain()).gain.interval.high
+    close = gain(100 * high + 0.1)
+    alone, among = bench.one(close), bench.judge(close, gain(), *[gain(row="twin")] * 5)
+    assert (alone.outcome, alone.study_wide) == (SMALLER, True)
+    assert [(one.outcome, one.study_wide) for one in among[:2]] == [(SMALLER, False), ("supported", True)]
+
+
+def test_precision_that_is_only_a_stricter_threshold_is_named(bench):
+    def rematched(table):
+        found = table.detections
+        return match(Detections(found.images, found.boxes, found.scores**3, found.labels), bench.samples, ["ship"])
+
+    bench.tables["twin"] = [rematched(table) for table in bench.tables["base"]]
+    verdict = bench.one(gain(row="twin", metric="precision"))
+    assert verdict.outcome == "supported"
+    assert "It depends on the threshold: at equal recall, the gap is 0.0" in verdict.reason
+    assert "depends" not in bench.one(gain(metric="recall")).reason
+
+
+POINTS = st.integers(-40, 40).map(lambda tenths: tenths / 10)
+NUDGE = st.sampled_from([0, 1e-5, -1e-5, 0.004, -0.004, 0.03, -0.03])  # ends that round onto a claim or onto zero
+
+
+@settings(max_examples=600, derandomize=True, deadline=None)
+@given(
+    low=POINTS,
+    width=st.integers(1, 50),
+    nudges=st.tuples(NUDGE, NUDGE),
+    size=st.none() | st.sampled_from([0.1, 0.6, 1.0, 1.62, 2.4]),
+    margin=st.sampled_from([0.5, 1.0, 2.0]),
+)
+def test_no_verdicts_words_disagree_with_the_interval_printed_beside_it(low, width, nudges, size, margin):
+    low, high = low + nudges[0] + 1e-7, low + width / 10 + nudges[1] + 1e-7
+    interval = Estimate((low + high) / 200, Noise((high - low) / 200 / stats.t.ppf(0.975, 99), 99))
+    claim = GainClaim(text="A claim.", **gain(size))
+    verdict = judge(claim, Gain(Hypothesis(size and size / 100, margin / 100), interval=interval))
+
+    ends = re.search(r"\((\S+) to (\S+)\)", verdict.measured).groups()
+    low, high = (float(end.replace("\N{MINUS SIGN}", "-")) for end in ends)
+    small = min(margin, size or margin)
+    meanings = {
+        "supported": low > (size or 0) / 2 and high >= (size or 0),
+        SMALLER: size and 0 <= high < size,
+        "equivalent": -small < low <= 0 <= high < small,
+        "contradicted": high < 0,
+    }
+    assert meanings[verdict.outcome] if verdict.outcome != "open" else not any(meanings.values())
+    phrases = {
+        "is a loss": high < 0,
+        "is a gain": low > 0,
+        "may be no gain": low <= 0,
+        "lies above the claim": size and low > size,
+        "holds the claim": size and low <= size <= high,
+        "holds both zero and the claim": size and low <= 0 and size <= high,
+        "may be under half": size and low <= size / 2,
+    }
+    assert all(is_true for phrase, is_true in phrases.items() if phrase in verdict.reason)
+    assert f"No gain above {ends[1]} points." in verdict.reason
+    assert verdict.direction != "supported" or (low > 0 and high >= (size or 0))
+    assert (verdict.gain.hypothesis.p(interval) < 0.05) == (verdict.outcome != "open")
 
 
 @pytest.mark.parametrize(
