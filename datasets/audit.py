@@ -127,7 +127,7 @@ class Audit:
         sentences.append(f"Problems in the files: {kinds}." if kinds else "No problem was found in the label files.")
         if serious := list(dict.fromkeys(problem.file for problem in self.problems if problem.serious)):
             more = f" and {len(serious) - 5:,} more" if len(serious) > 5 else ""
-            sentences.append(f"Something cannot be used in {', '.join(serious[:5])}{more}.")
+            sentences.append(f"Scores are affected by {', '.join(serious[:5])}{more}.")
         sentences.append(f"The audit cannot see {'; '.join(BLIND_SPOTS[:-1])}; or {BLIND_SPOTS[-1]}.")
         return tuple(sentences)
 

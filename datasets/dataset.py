@@ -54,7 +54,8 @@ class Problem:
     kind: str
     file: str  # relative to the dataset's root, where it lies inside it
     detail: str
-    serious: bool = False  # an object, an image or a split is lost, so training and scoring warn of it
+    serious: bool = False  # it changes a score, so training and scoring warn of it, and a study's report states it
+    fatal: bool = False  # a score would be wrong, so only the audit goes on
 
 
 @dataclass(frozen=True, eq=False)

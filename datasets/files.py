@@ -5,12 +5,15 @@ import re
 import stat
 import unicodedata
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
 from shipbench.datasets import limits
 from shipbench.datasets.errors import InputError
+
+if TYPE_CHECKING:
+    from lxml.etree import _Element as Element
 
 T = TypeVar("T")
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"})
@@ -76,6 +79,17 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from error
 
 
+def peek(path: Path) -> bytes:
+    """The start of a file, to tell its format by. Nothing if it cannot be read."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(1 << 16)
+    except OSError:
+        return b""
+
+
 def read_text(path: Path, limit: int) -> str:
     try:
         text = read_bytes(path, limit).decode("utf-8-sig")
@@ -92,12 +106,36 @@ def read_lines(path: Path, limit: int) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line and line != "#" and not line.startswith("# ")]
 
 
+def split_row(text: str) -> list[str]:
+    """A row's fields. Commas part them unless blanks or semicolons do; then a comma is a decimal mark."""
+    text = text.partition("#")[0].strip(",; \t")
+    if "," not in text and ";" not in text:
+        return text.split()
+    fields = re.split(r" ?; ?|,? ", " ".join(text.split()))
+    return fields[0].split(",") if len(fields) == 1 else fields
+
+
+def read_xml(path: Path, limit: int) -> "Element":
+    from lxml import etree
+
+    parser = etree.XMLParser(resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True)
+    content = read_bytes(path, limit)
+    no_entities = f"{path}: declares XML entities, and the limit is none. Remove its DOCTYPE."
+    try:
+        root = etree.fromstring(content.lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        if b"<!ENTITY" in content:
+            raise InputError(no_entities) from error
+        raise InputError(f"{path}:{error.lineno}: {error.msg}. Correct the XML, or declare its encoding.") from error
+    declared = root.getroottree().docinfo.internalDTD
+    if declared is not None and declared.entities():  # type: ignore[union-attr]
+        raise InputError(no_entities)
+    return root
+
+
 def read_json(path: Path, kind: type[T], expected: str, limit: int = limits.JSON_BYTES) -> T:
-    return decode_json(read_text(path, limit), path, kind, expected)
-
-
-def decode_json(text: str, path: Path, kind: type[T], expected: str) -> T:
     """Typed JSON. Quoted numbers are numbers, and so are the NaN and Infinity that Python writes."""
+    text = read_text(path, limit)
     try:
         try:
             return msgspec.json.decode(text, type=kind, strict=False)
@@ -110,5 +148,17 @@ def decode_json(text: str, path: Path, kind: type[T], expected: str) -> T:
     except RecursionError as error:
         raise InputError(f"{path}: nested past Python's limit of about 1,000 levels. Give {expected}.") from error
     except ValueError as error:
-        fault = re.sub(r"`|\$\.?", "", str(error))
-        raise InputError(f"{path}: {fault}. Give {expected}.") from error
+        raise _unexpected(error, path, expected) from error
+
+
+def convert_json(value: Any, place: str, kind: type[T], expected: str) -> T:
+    """A part of decoded JSON, typed."""
+    try:
+        return msgspec.convert(value, kind, strict=False)
+    except ValueError as error:
+        raise _unexpected(error, place, expected) from error
+
+
+def _unexpected(error: ValueError, place: Path | str, expected: str) -> InputError:
+    fault = re.sub(r"`|\$\.?", "", str(error))
+    return InputError(f"{place}: {fault}. Give {expected}.")

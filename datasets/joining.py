@@ -87,6 +87,26 @@ def join_classes(
     return {key: find(plain[key]) for key in keys}
 
 
+def other_numberings(keys: Sequence[Key], samples: Sequence[Sample], classes: Sequence[str]) -> dict[str, list[int]]:
+    """Each key's class by each of the ways in which tools number classes, where that way has a class for every key."""
+    ways: dict[str, dict[int, int]] = {
+        f"the classes' positions, counted from {first}": {index + first: index for index in range(len(classes))}
+        for first in (0, 1)
+    }
+    source = {key: classes.index(name) for key, name in (source_categories(samples) or {}).items() if name in classes}
+    for words, shift in (("", 0), (" plus 1", 1), (" minus 1", -1)):
+        ways[f"the labels' ids{words}"] = {key + shift: index for key, index in source.items() if isinstance(key, int)}
+    plain = [plain_id(key) if isinstance(key, str) else key for key in keys]
+    numbers = [key for key in plain if isinstance(key, int)]
+    found = {way: [ids[number] for number in numbers if number in ids] for way, ids in ways.items()}
+    return {way: labels for way, labels in found.items() if len(labels) == len(keys)}
+
+
+def written(key: Key) -> str:
+    """A key as a message shows it."""
+    return repr(key[0] if isinstance(key, tuple) else key)
+
+
 def _first_id(numbers: set[int], classes: Sequence[str], path: Path) -> int:
     """Whether category ids count from 0 or from 1, for labels that have no ids of their own."""
     if min(numbers) <= 0:

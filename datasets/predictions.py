@@ -1,10 +1,8 @@
-"""Detections as other tools write them, and as shipbench writes them."""
+"""Detections from a file, joined to a dataset and checked against it; and detections as shipbench writes them."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain
-from operator import attrgetter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -13,143 +11,194 @@ import numpy as np
 from shipbench.datasets import limits
 from shipbench.datasets.atomic import write_whole
 from shipbench.datasets.coco import category_ids, image_ids
-from shipbench.datasets.dataset import Detections, Flags, Floats, Ints, Sample
-from shipbench.datasets.errors import InputError, InputWarning
-from shipbench.datasets.files import composed, decode_json, read_lines, read_text, walk
-from shipbench.datasets.formats.coco import Category, Id, Image, plain_id
-from shipbench.datasets.formats.layout import key_of
-from shipbench.datasets.formats.yolo import label_files, read_box, read_row
-from shipbench.datasets.joining import Key, join_classes, join_images
+from shipbench.datasets.conventions import COCO, SURE, YOLO, Layout, Probe, misplaced
+from shipbench.datasets.dataset import Detections, Flags, Ints, Sample
+from shipbench.datasets.errors import InputError, InputWarning, and_more
+from shipbench.datasets.formats.yolo import REACH
+from shipbench.datasets.joining import UNKNOWN, Key, join_classes, join_images, other_numberings, written
+from shipbench.datasets.prediction_files import Result, Rows, read_rows
 
-EXPECTED = "COCO results: a list of objects with image_id, category_id, bbox and score"
-
-
-class Result(msgspec.Struct, gc=False, omit_defaults=True):
-    """One entry of a COCO results file."""
-
-    image_id: Id | None = None
-    category_id: Id | None = None
-    bbox: tuple[float | None, float | None, float | None, float | None] = (None, None, None, None)
-    score: float | None = None
-    file_name: str | None = None
-    category_name: str | None = None
-
-
-class Results(msgspec.Struct):
-    """A whole COCO file whose annotations are detections."""
-
-    annotations: list[Result]
-    images: list[Image] = []
-    categories: list[Category] = []
-
-
-@dataclass(frozen=True)
-class Rows:
-    """M detections whose images and classes are still as their file names them."""
-
-    images: Sequence[Key]
-    classes: Sequence[Key]
-    boxes: Floats  # [M, 4]
-    scores: Floats  # [M]
-    images_named: bool = False  # the keys are file names, never ids
-    places: Sequence[str] | None = None  # file and line, for rows of YOLO text, whose boxes are fractions
+NAME_CLASSES = 'Give each detection a "category_name" or, in text, the name in place of the number'
 
 
 def read_predictions(
     path: Path, samples: Sequence[Sample], classes: Sequence[str], ignore: Sequence[Sample] = ()
 ) -> Detections:
-    """Read COCO results, a whole COCO file with scores, or a folder of YOLO text files with scores.
+    """Read COCO results, a whole COCO file with scores, or a folder of YOLO text files with scores, as written.
 
     Detections on images in `ignore`, such as the rest of the dataset when a subset is scored, are left out.
     Any other image that is not among the samples is an error.
     """
-    rows = _read_yolo(path) if path.is_dir() else _read_json(path)
+    return _Reading(path, read_rows(path), samples, classes).detections(ignore, checked=False)
 
-    def refuse(faulty: Flags, fault: str, remedy: str, keys: Sequence[Key] | None = None) -> None:
+
+def import_predictions(
+    path: Path, samples: Sequence[Sample], classes: Sequence[str], ignore: Sequence[Sample] = ()
+) -> tuple[Detections, tuple[str, ...]]:
+    """`read_predictions` for a user's file, whose columns and class ids are checked against the labelled boxes.
+
+    Also returns the warnings that it gave, for a report.
+    """
+    reading = _Reading(path, read_rows(path), samples, classes)
+    return reading.detections(ignore, checked=True), tuple(reading.cautions)
+
+
+def reaches_beyond(path: Path, samples: Sequence[Sample], whole: Sequence[Sample]) -> bool:
+    """Whether a file has detections on images of `whole` that are not among `samples`."""
+    rows = read_rows(path)
+    return len(samples) in join_images(set(rows.images), samples, whole, rows.images_named).values()
+
+
+@dataclass
+class _Reading:
+    """One file on its way to Detections."""
+
+    path: Path
+    rows: Rows
+    samples: Sequence[Sample]
+    classes: Sequence[str]
+    cautions: list[str] = field(default_factory=list)
+
+    def detections(self, ignore: Sequence[Sample], checked: bool) -> Detections:
+        rows, samples = self.rows, self.samples
+        no_score = ~np.isfinite(rows.numbers[:, 4])
+        self.refuse(no_score, "no score, or a score that is NaN or infinite", "Give each a finite score")
+        is_finite = np.asarray((np.abs(rows.numbers[:, :4]) < limits.COORDINATE).all(axis=1))
+        self.refuse(~is_finite, "no bbox, or one that is NaN or infinite", "Give each a bbox of four numbers")
+        images = self.images(ignore)
+        probe = Probe(images, rows.numbers, samples) if checked else None
+        layout = self.layout(probe)
+        labels = self.labels(probe, layout)
+        kept = (images < len(samples)) & (labels != UNKNOWN)
+        images, labels = images[kept], labels[kept]
+        sizes = np.array([(sample.width, sample.height) for sample in samples], np.float64).reshape(-1, 2)[images]
+        if layout.fractions and not sizes.all():
+            raise InputError(f"{self.path}: YOLO boxes need the images' sizes, which the labels lack. Add the images.")
+        found = Detections(images, *layout.read(rows.numbers[kept], sizes), labels)
+        if inverted := int((found.boxes[:, 2:] < 0).any(axis=1).sum()):
+            self.warn(f"{inverted:,} of {len(kept):,} boxes have a negative width or height, and can match nothing")
+        if rows.enclosed:
+            self.warn(f"rotated boxes and polygons ({rows.enclosed:,}) are scored as their enclosing upright boxes")
+        if checked and len(images):
+            self.check_coverage(found)
+        return found
+
+    def refuse(self, faulty: Flags, fault: str, remedy: str, keys: Sequence[Key] | None = None) -> None:
         if faulty.any():
             first = int(faulty.argmax())
-            place = rows.places[first] if rows.places else f"{path}: detection {first + 1}"
-            fault = fault.format(repr(keys[first])) if keys else fault
+            place = self.rows.places[first] if self.rows.places else f"{self.path}: detection {first + 1}"
+            fault = fault.format(written(keys[first])) if keys else fault
             raise InputError(f"{place}: {fault} ({int(faulty.sum()):,} of {len(faulty):,} detections). {remedy}.")
 
-    def warn(message: str) -> None:
-        warnings.warn(f"{path}: {message}.", InputWarning, stacklevel=3)
+    def warn(self, message: str) -> None:
+        self.cautions.append(f"{self.path.name}: {message}.")
+        warnings.warn(f"{self.path}: {message}.", InputWarning, stacklevel=2)
 
-    refuse(~np.isfinite(rows.scores), "no score, or a score that is NaN or infinite", "Give each a finite score")
-    is_finite = np.asarray((np.abs(rows.boxes) < limits.COORDINATE).all(axis=1))
-    refuse(~is_finite, "no bbox, or one that is NaN or infinite", "Give each a bbox of four numbers")
-    images = _spread(rows.images, join_images(set(rows.images), samples, ignore, rows.images_named))
-    unknown = "the image {} is not one of the images being scored"
-    refuse(images < 0, unknown, "Check the dataset and the split, or name images by their file's stem", rows.images)
-    labels = _spread(rows.classes, join_classes(set(rows.classes), samples, classes, bool(rows.places), path))
-    unknown = "the class {} is not one of the dataset's"
-    refuse(labels < 0, unknown, f"Its {len(classes)} classes begin {', '.join(classes[:5])}", rows.classes)
-    kept = images < len(samples)
-    if not len(kept):
-        warn("holds no detections, so AP is 0")
-    elif not kept.any():
-        refuse(~kept, "the image {} is in another part of the dataset", "Choose that split", rows.images)
-    elif not kept.all():
-        warn(f"{(~kept).sum():,} of {len(kept):,} detections are on other images of the dataset, and are left out")
-    if inverted := int((rows.boxes[:, 2:] < 0).any(axis=1).sum()):
-        warn(f"{inverted:,} of {len(kept):,} boxes have a negative width or height, and can match nothing")
-    images, boxes = images[kept], rows.boxes[kept]
-    if rows.places:
-        boxes = np.round(boxes * np.array([(sample.width, sample.height) * 2 for sample in samples])[images], 9)
-        if any(samples[image].width == 0 for image in set(images.tolist())):
-            raise InputError(f"{path}: YOLO boxes need the images' sizes, which the labels lack. Add the images.")
-    return Detections(images, boxes, rows.scores[kept], labels[kept])
+    def images(self, ignore: Sequence[Sample]) -> Ints:
+        """Each detection's index among the samples, or their count for an image to ignore."""
+        keys = self.rows.images
+        images = _spread(keys, join_images(set(keys), self.samples, ignore, self.rows.images_named))
+        remedy = "Check the dataset and the split, or name images by their file's stem"
+        self.refuse(images == UNKNOWN, "the image {} is not one of the images being scored", remedy, keys)
+        others = images == len(self.samples)
+        if not len(images):
+            self.warn("holds no detections, so AP is 0")
+        elif others.all():
+            self.refuse(others, "the image {} is in another part of the dataset", "Choose that split", keys)
+        elif others.any():
+            share = f"{others.sum():,} of {len(images):,} detections"
+            self.warn(f"{share} are on other images of the dataset, and are left out. `--split all` scores every image")
+        return images
+
+    def layout(self, probe: Probe | None) -> Layout:
+        """The format's own, unless the labelled boxes leave no doubt of another."""
+        is_text = self.rows.places is not None
+        usual = YOLO if is_text else COCO
+        if probe and not self.rows.enclosed and (better := probe.better_layout(usual, may_move_score=is_text)):
+            layout, objects = better
+            finding = f"the detections fit the labels as {layout}, not as {usual}"
+            if objects >= SURE:
+                self.warn(f"{finding}, and are read so")
+                return layout
+            self.warn(f"{finding}. That rests on too few objects to read them so; correct the file")
+        elif probe and probe.reachable >= SURE and not probe.fit(usual).any():
+            self.warn(
+                "the best detections hit no labelled object. Check that they are of these images, and at the images' "
+                "own size, not the network's"
+            )
+        if is_text:
+            is_far = np.asarray((np.abs(self.rows.numbers[:, :4]) > 1 + REACH).any(axis=1))
+            self.refuse(is_far, "a number looks like pixels, or the score is in another column", f"Write {usual}")
+        return usual
+
+    def labels(self, probe: Probe | None, layout: Layout) -> Ints:
+        """Each detection's class, or UNKNOWN for one that is to be left out."""
+        keys = list(dict.fromkeys(self.rows.classes))
+        places = _spread(self.rows.classes, {key: place for place, key in enumerate(keys)})
+        found = join_classes(set(keys), self.samples, self.classes, self.rows.places is not None, self.path)
+        joined = np.array([found[key] for key in keys], np.int64)
+        is_confirmed = False
+        if probe:
+            votes = probe.votes(layout, places, joined[places])
+            joined = self.numbering(keys, joined, votes)
+            is_confirmed = _agreement(joined, votes) > 0.5
+        labels = joined[places]
+        # An unknown name is another class. An unknown id may mean that every id is misread.
+        is_named = np.array([isinstance(key, tuple) for key in keys], np.bool_)[places]
+        unknown = labels == UNKNOWN
+        faulty = unknown if unknown.all() else unknown & ~is_named & (not is_confirmed)
+        listed = ", ".join(self.classes[:5]) + ", ..." * (len(self.classes) > 5)
+        remedy = f"Its classes are {listed}. {NAME_CLASSES}"
+        self.refuse(faulty, "the class {} is not one of the dataset's", remedy, self.rows.classes)
+        if others := [written(key) for key, label in zip(keys, joined.tolist(), strict=True) if label == UNKNOWN]:
+            names = ", ".join(others[:5]) + and_more(others[4:])
+            self.warn(f"{unknown.sum():,} of {len(labels):,} detections are left out: the labels have no class {names}")
+        return labels
+
+    def numbering(self, keys: Sequence[Key], joined: Ints, votes: Ints) -> Ints:
+        """Each key's class: as `joined`, unless the objects that the detections lie on show the ids to be shifted."""
+        moved = misplaced(votes, joined.tolist()) if len(votes) > 1 else {}
+        is_sure = len(moved) > 1 and sum(count for _, count in moved.values()) >= 2 * SURE
+        if is_sure or UNKNOWN in joined:
+            ways = other_numberings(keys, self.samples, self.classes)
+            shares = {way: _agreement(np.array(labels), votes) for way, labels in ways.items()}
+            way = max(shares, key=shares.__getitem__, default=None)
+            if way and shares[way] > max(0.5, 2 * _agreement(joined, votes)):
+                example = f"{written(keys[0])} is {self.classes[ways[way][0]]!r}"
+                self.warn(f"the class ids fit the labelled objects only as {way}, and are read so: {example}")
+                return np.array(ways[way], np.int64)
+        if moved:
+            cases = [
+                f"class {written(keys[key])} lies on objects of {self.classes[label]!r}"
+                + (f" but is read as {self.classes[joined[key]]!r}" if joined[key] != UNKNOWN else "")
+                for key, (label, _) in moved.items()
+            ]
+            finding = f"the classes look shifted or in another order: {'; '.join(cases[:3])}{and_more(cases[2:])}"
+            if is_sure and not any(isinstance(keys[key], tuple) for key in moved):
+                raise InputError(f"{self.path}: {finding}. {NAME_CLASSES}.")
+            self.warn(finding)
+        return joined
+
+    def check_coverage(self, found: Detections) -> None:
+        low, high = found.scores.min(), found.scores.max()
+        if low < 0 or high > 1:
+            self.warn(f"the scores run from {low:g} to {high:g}, but precision, recall and F1 cut them at 0.5")
+        labelled = np.array([len(sample.labels) > 0 for sample in self.samples])
+        bare = int((labelled & (np.bincount(found.images, minlength=len(labelled)) == 0)).sum())
+        if bare >= 2 * SURE and 2 * bare > labelled.sum():
+            self.warn(
+                f"{bare:,} of the {labelled.sum():,} images with objects have no detection, and those objects count "
+                "as missed. Check that the file was made on this split"
+            )
+
+
+def _agreement(joined: Ints, votes: Ints) -> float:
+    """The share of the objects that are hit whose best hit has the right class."""
+    return float((joined[votes[:, 0]] == votes[:, 1]).mean()) if len(votes) else 0.0
 
 
 def _spread(keys: Sequence[Key], indices: dict[Key, int]) -> Ints:
     return np.fromiter(map(indices.__getitem__, keys), np.int64, len(keys))
-
-
-def _read_json(path: Path) -> Rows:
-    content = decode_json(read_text(path, limits.JSON_BYTES), path, list[Result] | Results, EXPECTED)  # type: ignore[arg-type]
-    results: list[Result] = content if isinstance(content, list) else content.annotations
-    images: list[Key] = [row.image_id for row in results]
-    by_name = {name: (name,) for name in set(map(attrgetter("category_name"), results)) - {None}}
-    classes: list[Key] = [by_name.get(row.category_name, row.category_id) for row in results]
-    named = bool(results) and all(map(attrgetter("file_name"), results))
-    if named:
-        images = [row.file_name for row in results]
-    if isinstance(content, Results):
-        if not named and content.images and all(image.file_name for image in content.images):
-            files = {plain_id(image.id): image.shipbench_name or image.file_name for image in content.images}
-            images, named = _translated(images, files), True
-        names = {plain_id(kind.id): (str(kind.name),) for kind in content.categories if kind.name is not None}
-        classes = _translated(classes, names)
-    boxes = np.fromiter(chain.from_iterable(map(attrgetter("bbox"), results)), np.float64, 4 * len(results))
-    scores = np.fromiter(map(attrgetter("score"), results), np.float64, len(results))
-    return Rows(images, classes, boxes.reshape(-1, 4), scores, named)
-
-
-def _translated(keys: Sequence[Key], names: Mapping[Id, Key]) -> list[Key]:
-    """The keys, with each id that the file itself names replaced by that name."""
-    table = {key: names.get(plain_id(key), key) if isinstance(key, Id) else key for key in set(keys)}
-    return list(map(table.__getitem__, keys))
-
-
-def _read_yolo(folder: Path) -> Rows:
-    """Rows of `class x y width height score`, as Ultralytics writes them with `save_txt` and `save_conf`."""
-    found = walk(folder)
-    files = label_files(found, set())
-    if not files and any(file.suffix.lower() != ".txt" for file in found):
-        raise InputError(f"{folder}: holds no YOLO .txt files. Give a folder of them, or a COCO results file.")
-    images: list[Key] = []
-    classes: list[Key] = []
-    boxes, scores, places = [], [], []
-    for file in files:
-        name = composed(key_of(file, folder).rpartition(".")[0])
-        for line, text in read_lines(file, limits.LABEL_BYTES):
-            places.append(f"{file}:{line}")
-            label, *values = read_row(text, places[-1])
-            scores.append(values.pop() if len(values) % 2 else np.nan)
-            boxes.append(read_box(values, places[-1]))
-            images.append(name)
-            classes.append(int(label) if label.is_integer() else str(label))
-    return Rows(images, classes, np.array(boxes, np.float64).reshape(-1, 4), np.array(scores), True, places)
 
 
 def write_predictions(detections: Detections, samples: Sequence[Sample], classes: Sequence[str], path: Path) -> None:

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
+from shipbench.datasets.cautions import class_cautions, warn_of_problems
 from shipbench.datasets.copies.finding import find_copies, number_groups
 from shipbench.datasets.copies.links import Copies
 from shipbench.datasets.dataset import OBJECT_FIELDS, Dataset, Sample, Split
 from shipbench.datasets.errors import InputError, InputWarning, and_more
-from shipbench.datasets.formats.layout import PART_WORDS
+from shipbench.datasets.formats.naming import PART_WORDS
 from shipbench.datasets.split_file import export_split, read_split_file
 
 __all__ = ["export_split", "make_split", "select"]
@@ -43,7 +44,7 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0, *, trai
     copies = find_copies(samples)
     if damaged := list(copies.unreadable.values()):
         raise InputError(f"{damaged[0]}: the image is truncated or damaged{and_more(damaged)}. Replace or remove it.")
-    _warn_of_losses(dataset)
+    warn_of_problems(dataset)
     if is_file:
         shared = read_split_file(Path(policy), dataset)
         parts = set(shared.train), set(shared.val), set(shared.test)
@@ -62,6 +63,8 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0, *, trai
             f"to test on, with {len(split.dropped)} dropped as copies of test images. Add images of other scenes, "
             f"or choose the split {remedy}."
         )
+    for caution in class_cautions(split) if trains else ():
+        warnings.warn(caution, InputWarning, stacklevel=2)
     return split
 
 
@@ -71,7 +74,7 @@ def select(dataset: Dataset, part: str = "test", policy: str | None = None) -> t
     The parts are the dataset's own, or those of `policy`, which is as `make_split` takes it. A split file or a ratio in
     the part's place stands for its test set.
     """
-    _warn_of_losses(dataset)
+    warn_of_problems(dataset)
     if part not in ("train", "val", "test", "all", *dataset.subsets) and (RATIO.fullmatch(part) or _is_file(part)):
         part, policy = "test", part
     written, _, subset = ("test", "", part) if part in dataset.subsets else part.partition("_")
@@ -113,12 +116,6 @@ def _part(dataset: Dataset, part: str) -> Sequence[Sample]:
     parts, _, _ = _separated(dataset, "default", 0, find_copies(samples))
     names = parts[("train", "val", "test").index(part)]
     return [sample for sample in samples if sample.name in names]
-
-
-def _warn_of_losses(dataset: Dataset) -> None:
-    if losses := [f"{problem.file}: {problem.detail}" for problem in dataset.problems if problem.serious]:
-        rest = f"\n... and {len(losses) - 10:,} more, which `shipbench audit` lists." if len(losses) > 10 else ""
-        warnings.warn("\n".join(losses[:10]) + rest, InputWarning, stacklevel=3)
 
 
 def _given(dataset: Dataset) -> Parts:

@@ -1,1 +1,1 @@
-"""Readers for VOC, COCO and YOLO datasets."""
+"""A reader for each label format, and what the readers share."""

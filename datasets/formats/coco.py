@@ -1,22 +1,25 @@
 """COCO: a JSON file for each split."""
 
-import filecmp
+import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from shipbench.datasets import limits
 from shipbench.datasets.errors import InputError, and_more
 from shipbench.datasets.files import read_json, stem_of
-from shipbench.datasets.formats.draft import Draft, Item, Object
-from shipbench.datasets.formats.finder import Finder
-from shipbench.datasets.formats.layout import PART_WORDS, key_of, part_of, parts_in, words
+from shipbench.datasets.formats.draft import Draft, Item, side
+from shipbench.datasets.formats.finder import find_images
+from shipbench.datasets.formats.layout import key_of, note_unlisted
+from shipbench.datasets.formats.naming import PART_WORDS, SUBSET_WORDS, folder_of, folder_parts, parts_in, words
+from shipbench.datasets.formats.shapes import Box, Object, enclosing, rectangle
 
 Id = int | str
 FILLER = {"instances", "annotations", "annotation", "coco", "labels", "json"}
+OTHER_TASKS = {"captions", "keypoints", "panoptic", "stuff"}
 
 
 class Image(msgspec.Struct, gc=False, omit_defaults=True):
@@ -40,12 +43,17 @@ class Annotation(msgspec.Struct, gc=False):
     area: float | None = None
     iscrowd: int | bool | None = 0
     difficult: int | bool | None = 0
+    attributes: Any = None  # CVAT's
 
 
 class File(msgspec.Struct, gc=False):
     images: list[Image]
     categories: list[Category]
     annotations: list[Annotation]
+
+
+class Listing(msgspec.Struct, gc=False):
+    images: list[Image] = []
 
 
 def plain_id(written: Id) -> Id:
@@ -68,6 +76,8 @@ def is_coco(path: Path, by_name: bool) -> bool:
             ends = start + file.read()
     except OSError:
         return False
+    if path.name == "notes.json":  # the class list of Label Studio's YOLO export
+        return b'"annotations"' in ends
     return b'"categories"' in ends or (b'"images"' in ends and b'"file_name"' in ends)
 
 
@@ -76,21 +86,48 @@ def other_words(path: Path) -> list[str]:
     return [word for word in words(path.stem) if word not in PART_WORDS and word not in FILLER]
 
 
+def read_coco(root: Path, files: Sequence[Path], images: Sequence[Path]) -> Draft:
+    """A folder's COCO files. One that is neither a split nor a subset is named if it alone lists some image."""
+    parts, subsets = sort_files(root, files)
+    draft = draft_coco(root, parts, subsets, images)
+    chosen = {*parts.values(), *subsets.values()}
+    others = [file for file in files if file not in chosen and not OTHER_TASKS.intersection(words(file.stem))]
+    others = [file for file in others if not {"train", "test"} <= parts_in(file.stem)]
+    used = {stem_of(item.key) for item in draft.items} if others else set()
+    for file in others:
+        try:
+            unused = {stem_of(image.file_name) for image in read_json(file, Listing, "").images} - used
+        except InputError:
+            continue
+        if unused:
+            detail = f"its name gives it no split, so the images that it alone lists ({len(unused):,}) are left out"
+            draft.note("unused label file", file, detail, serious=True)
+    return draft
+
+
 def sort_files(root: Path, files: Sequence[Path]) -> tuple[dict[str, Path], dict[str, Path]]:
     """Which file is which split, and which are subsets, such as `test_inshore.json`."""
     plain: dict[str, list[Path]] = defaultdict(list)
     other: dict[str, list[Path]] = defaultdict(list)
     subsets = {}
+    folders = {file: folder_of(key_of(file, root)) for file in files}
+    by_folder = folder_parts(set(folders.values()), set(folders.values()))
     for file in files:
         named = parts_in(file.stem)
-        rest = other_words(file)
+        rest = [word for word in other_words(file) if word != "trainval"]
+        if named == {"train", "val"} or "trainval" in words(file.stem):
+            named = {"trainval"}
         if len(named) > 1:  # a union of splits
             continue
-        part = named.pop() if named else part_of(key_of(file, root)) or "all"
+        part = named.pop() if named else by_folder[folders[file]] or "all"
         (other if rest else plain)[part].append(file)
-        if rest in (["inshore"], ["offshore"]):
+        if len(rest) == 1 and rest[0] in SUBSET_WORDS:
             subsets[rest[0]] = file
     parts = {**other, **plain} or {"all": list(files)}
+    if (both := parts.pop("trainval", None)) and not {"train", "val"} & set(parts):
+        parts["train"] = both
+    if set(parts) == {"train", "all"} and "train" not in plain:  # such as cargo.json beside training_ship.json
+        parts = {"all": parts["all"] + parts["train"]}
     if len(parts) > 1:
         parts.pop("all", None)
     for part, found in parts.items():
@@ -105,16 +142,14 @@ def sort_files(root: Path, files: Sequence[Path]) -> tuple[dict[str, Path], dict
 
 def draft_coco(root: Path, parts: Mapping[str, Path], subsets: Mapping[str, Path], images: Sequence[Path]) -> Draft:
     draft = Draft(root)
-    finder = Finder([image.as_posix() for image in images])
     contents = {part: _read(path) for part, path in parts.items()}
     used = {name for content in contents.values() for name in _used_names(content)}
     for part in sorted(parts, key=lambda part: part != "train"):
         categories = _categories(contents[part], used, parts[part])
         draft.classes += categories.values()
         draft.parts[part] = _items(contents[part], categories, parts[part], part if len(parts) > 1 else "")
-        for item in draft.parts[part]:
-            item.path = _locate(item.key, parts[part], [images[number] for number in finder.find(item.key)])
     items = draft.items
+    note_unlisted(draft, find_images(items, images))
     for name, path in subsets.items():
         stems = {stem_of(image.file_name) for image in _read(path).images}
         draft.subsets[name] = [item for item in items if stem_of(item.key) in stems]
@@ -158,7 +193,7 @@ def _items(content: File, categories: Mapping[Id, str], path: Path, folder: str)
         if number in items:
             raise InputError(f"{path}: two images have the id {image.id!r}. Give each its own.")
         key = f"{folder}/{image.file_name or image.id}".replace("\\", "/").lstrip("/")
-        size = _side(image.width), _side(image.height)
+        size = side(image.width), side(image.height)
         objects[number] = []
         items[number] = Item(key, None, path, size, objects[number], image.shipbench_name, number, categories)
     strays = []
@@ -169,7 +204,11 @@ def _items(content: File, categories: Mapping[Id, str], path: Path, folder: str)
             strays.append((position, *(("image", row.image_id) if own is None else ("category", row.category_id))))
             continue
         box = [float("nan") if value is None else value for value in row.bbox] if None in row.bbox else row.bbox
-        own.append((name, f"annotations[{position}]", *box, row.area, bool(row.iscrowd), bool(row.difficult)))  # type: ignore[arg-type]
+        area = row.area
+        if row.attributes and (turned := _turned(box, row)):  # type: ignore[arg-type]
+            box, area = turned, None
+            items[plain_id(row.image_id)].enclosed += 1
+        own.append((name, f"annotations[{position}]", *box, area, bool(row.iscrowd), bool(row.difficult)))  # type: ignore[arg-type]
     if strays:
         position, kind, unknown = strays[0]
         raise InputError(
@@ -179,17 +218,15 @@ def _items(content: File, categories: Mapping[Id, str], path: Path, folder: str)
     return list(items.values())
 
 
-def _side(stated: float | None) -> int:
-    return int(stated) if stated and 0 < stated <= limits.PIXELS else 0
+def _turned(box: Box, row: Annotation) -> Box | None:
+    """CVAT writes a rotated box unturned, with its degrees among the attributes.
 
-
-def _locate(key: str, label_file: Path, candidates: Sequence[Path]) -> Path | None:
-    """Of the files that fit an image's name equally well, the one in its split's folder, or else beside its labels."""
-    if len(candidates) > 1:
-        part = part_of(key) or part_of(f"{label_file.stem}/")
-        candidates = [path for path in candidates if part_of(path.as_posix()) == part] or candidates
-        candidates = [path for path in candidates if path.is_relative_to(label_file.parent)] or candidates
-    for other in candidates[1:]:
-        if not filecmp.cmp(candidates[0], other, shallow=False):
-            raise InputError(f"{label_file}: {key} could be {candidates[0]} or {other}. Put its folder in file_name.")
-    return candidates[0] if candidates else None
+    A mask may carry that attribute too, but its box is upright already. Its area tells it from a box.
+    """
+    written = row.attributes.get("rotation") if isinstance(row.attributes, dict) else None
+    try:
+        radians = math.radians(float(written or 0))
+    except (TypeError, ValueError, OverflowError):  # an attribute of the user's own
+        return None
+    is_box = not row.area or math.isclose(row.area, box[2] * box[3], rel_tol=0.02)
+    return enclosing(rectangle(box, radians)) if radians and is_box else None

@@ -11,12 +11,10 @@ from shipbench.datasets import limits
 from shipbench.datasets.dataset import Dataset, Flags, Floats, Problem, Sample
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.files import composed, stem_of
+from shipbench.datasets.formats.shapes import Annotation, Object
 from shipbench.datasets.headers import DEPTH_MAPPING, read_headers
 
 PARTS = ("train", "val", "test", "all")
-
-# class name, place in its file, then left, top, width, height, area, crowd, difficult
-Object = tuple[str, str, float, float, float, float, float | None, bool, bool]
 
 
 @dataclass(eq=False, slots=True)
@@ -31,6 +29,11 @@ class Item:
     name: str | None = None  # where the file fixes it
     image_id: int | str | None = None
     category_ids: Mapping[int | str, str] | None = None
+    enclosed: int = 0  # objects whose box encloses another shape
+    left_out: Sequence[str] = ()  # the kind of each shape that gives no object
+
+    def take(self, annotation: Annotation) -> None:
+        _, self.size, self.objects, self.enclosed, self.left_out = annotation
 
 
 @dataclass
@@ -47,10 +50,10 @@ class Draft:
     def items(self) -> list[Item]:
         return list(dict.fromkeys(item for part in self.parts.values() for item in part))
 
-    def note(self, kind: str, file: Path | None, detail: str, serious: bool = False) -> None:
+    def note(self, kind: str, file: Path | None, detail: str, serious: bool = False, fatal: bool = False) -> None:
         folder = self.root if self.root.is_dir() else self.root.parent
         place = (file or self.root).as_posix().removeprefix(f"{folder.as_posix()}/")
-        self.problems.append(Problem(kind, composed(place), detail, serious))
+        self.problems.append(Problem(kind, composed(place), detail, serious or fatal, fatal))
 
     def measure(self) -> None:
         """Take each size from the image itself, where that is on disk."""
@@ -74,6 +77,7 @@ class Draft:
         for item in items:
             if repeats := len(item.objects) - len({(row[0], row[2:6]) for row in item.objects}):
                 self.note("repeated box", item.label_file, f"{repeats} repeated in {stem_of(item.key)}, and kept")
+        self._note_shapes(items)
         samples = dict(zip(items, self._samples(items, classes, index), strict=True))
         splits = {
             part: tuple(sorted({samples[item] for item in self.parts[part]}, key=lambda sample: sample.name))
@@ -86,6 +90,19 @@ class Draft:
         }
         name = composed(self.root.name if self.root.is_dir() else self.root.stem)
         return Dataset(name, "own", classes, splits, subsets, self.root, problems=tuple(sorted(self.problems)))
+
+    def _note_shapes(self, items: Sequence[Item]) -> None:
+        if enclosing := [item for item in items if item.enclosed]:
+            detail = (
+                f"rotated boxes and other outlines ({sum(item.enclosed for item in enclosing):,} in the dataset) are "
+                "trained on and scored as their enclosing upright boxes"
+            )
+            self.note("enclosing boxes", enclosing[0].label_file, detail, serious=True)
+        if lossy := [item for item in items if item.left_out]:
+            kinds = Counter(kind for item in lossy for kind in item.left_out)
+            listed = ", ".join(f"{kind} ({count:,})" for kind, count in kinds.most_common(10))
+            detail = f"shapes in the dataset that give no box are left out: {composed(listed)}"
+            self.note("shapes left out", lossy[0].label_file, detail, serious=True)
 
     def _classes(self, items: Sequence[Item]) -> tuple[tuple[str, ...], dict[str, int]]:
         """The classes, and each spelling's index among them."""
@@ -132,6 +149,15 @@ class Draft:
             arrays = boxes[own], labels[own], areas[own], crowd[own], difficult[own]
             width, height = item.size or (0, 0)
             yield Sample(name, item.path, width, height, *arrays, item.image_id, ids.get(id(item.category_ids)))
+
+
+def side(stated: float | str | None) -> int:
+    """A stated width or height. 0 where it is not a usable number, since the image's own size replaces it."""
+    try:
+        number = float(stated or 0)
+    except ValueError:
+        return 0
+    return int(number) if 0 < number <= limits.PIXELS else 0
 
 
 def class_key(name: str) -> str:

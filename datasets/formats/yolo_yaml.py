@@ -10,7 +10,8 @@ from shipbench.datasets.dataset import Dataset
 from shipbench.datasets.errors import InputError, and_more
 from shipbench.datasets.files import is_image, read_lines, read_text, walk
 from shipbench.datasets.formats.draft import Draft, Item
-from shipbench.datasets.formats.layout import PART_WORDS, account, key_of, parts_in, read_classes
+from shipbench.datasets.formats.layout import account, key_of, read_classes
+from shipbench.datasets.formats.naming import PART_WORDS, parts_in
 from shipbench.datasets.formats.yolo import label_files, read_labels, read_yolo
 
 
@@ -47,7 +48,9 @@ def read_data_yaml(path: Path) -> Dataset:
                 continue  # Roboflow writes this key for a project that has no test images too
             if found is None:
                 raise InputError(f"{path}: {part}: found no {written!r} beside this file. Correct or remove the key.")
-            for image in _images(found, root):
+            if not (images := _images(found, root)):
+                draft.note("empty split", path, f"{part}: {written} holds no image, and is left out", serious=True)
+            for image in images:
                 if image not in items:
                     items[image] = Item(key_of(image, root), image, _label_of(image))
                 draft.parts.setdefault(part, []).append(items[image])
@@ -102,9 +105,7 @@ def _resolve(written: str, folder: Path, base: str = "") -> Path | None:
 
 def _images(place: Path, root: Path) -> list[Path]:
     if place.is_dir():
-        if images := [file for file in walk(place) if is_image(file)]:
-            return images
-        raise InputError(f"{place}: holds no image. Correct the path in the YAML file, or remove its key.")
+        return [file for file in walk(place) if is_image(file)]
     lines = read_lines(place, limits.LIST_BYTES)
     found = [_resolve(line, place.parent) or _resolve(line, root) for _, line in lines]
     if lost := [line for line, image in zip(lines, found, strict=True) if image is None]:
@@ -127,4 +128,6 @@ def _orphans(items: Sequence[Item]) -> list[Item]:
     folders = {(item.label_file.parent, item.path.parent) for item in items if item.label_file and item.path}
     stems = {file.stem for _, images in folders for file in images.iterdir() if is_image(file)}
     files = sorted({file for labels, _ in folders for file in labels.iterdir() if not file.name.startswith(".")})
-    return [Item("", None, file) for file in label_files(files, stems) if file not in used and file.stem not in stems]
+    return [
+        Item(file.stem, None, file) for file in label_files(files, stems) if file not in used and file.stem not in stems
+    ]
