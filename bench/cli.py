@@ -15,9 +15,15 @@ from shipbench.datasets.errors import InputError, InputWarning
 
 DATA = "A known dataset, such as ssdd or simulated, or a path."
 Data = Annotated[str, Option(metavar="D", help=DATA)]
-Part = Annotated[str, Option("--split", metavar="S", help="train, val, test, or a subset such as inshore.")]
+Part = Annotated[
+    str, Option("--split", metavar="S", help="train, val, test, all, a subset such as inshore, or a split file.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 Voc = Annotated[Literal["all-point", "11-point"] | None, Option(help="Add VOC AP.")]
+Groups = Annotated[
+    str | None,
+    Option(metavar="G", help="A CSV file of image,group, or a pattern on the names: these images stay together."),
+]
 Device = Annotated[str, Option(metavar="DEV", help="auto, cpu, cuda or cuda:N.")]
 
 
@@ -53,6 +59,7 @@ def run(
     device: Device = "auto",
     start: Annotated[str | None, Option(metavar="KIND", help="scratch, imagenet or coco, for every row.")] = None,
     split: Annotated[str | None, Option(metavar="S", help="default, given, a ratio such as 7:2:1, or a file.")] = None,
+    groups: Groups = None,
     validate: Annotated[bool, Option("--validate", help="Score on validation, to choose a recipe.")] = False,
     share: Annotated[Path | None, Option(metavar="DIR", help="Reuse equal runs of the outputs under DIR.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs with their estimated times.")] = False,
@@ -81,6 +88,7 @@ def run(
         device=device,
         start=start,
         split=split,
+        groups=groups,
         validate=validate,
         share=share,
         dry_run=dry_run,
@@ -167,17 +175,18 @@ def compare(
     seed: Annotated[int, Option(metavar="N", min=0, help="Of the resampling.")] = 0,
     as_json: Json = False,
 ) -> None:
-    """B minus A, with 95% intervals from a paired bootstrap."""
+    """B minus A, with 95% intervals. A side is a file, a run, a row with all its seeds, or several joined by commas."""
     show(shipbench.compare(a, b, data, split, voc=voc, resamples=resamples, seed=seed), as_json)
 
 
 def audit(
     data: Annotated[str, Argument(metavar="D", help=DATA)],
     pictures: Annotated[Path | None, Option(metavar="DIR", help="Draw each leaking pair into DIR.")] = None,
+    groups: Groups = None,
     as_json: Json = False,
 ) -> None:
     """Count a dataset, and find its label problems and leaks."""
-    show(shipbench.audit(data, pictures=pictures), as_json)
+    show(shipbench.audit(data, pictures=pictures, groups=groups), as_json)
 
 
 def split(
@@ -187,9 +196,10 @@ def split(
         str, Option("--split", metavar="S", help="default, given, or a ratio such as 7:2:1.")
     ] = "default",
     seed: Annotated[int, Option(metavar="N")] = 0,
+    groups: Groups = None,
 ) -> None:
     """Export a split as a small file to share."""
-    made = shipbench.split(data, policy, seed=seed, out=out)
+    made = shipbench.split(data, policy, seed=seed, out=out, groups=groups)
     print(f"{out}: {len(made.train)} train, {len(made.val)} val, {len(made.test)} test; split {made.fingerprint}")
 
 

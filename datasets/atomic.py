@@ -15,8 +15,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield partial
         for file in filter(Path.is_file, [partial, *partial.rglob("*")]):
-            with file.open("ab") as stream:
-                os.fsync(stream.fileno())
+            flush(file)
         partial.replace(path)
     finally:
         _remove(partial)
@@ -25,6 +24,11 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def flush(file: Path) -> None:
+    with file.open("ab") as stream:
+        os.fsync(stream.fileno())
 
 
 def _remove(path: Path) -> None:

@@ -76,29 +76,60 @@ class Evaluation(Scores):
 
 
 def evaluate(
-    predictions: str | Path, data: str | Path, split: str = "test", *, voc: VocMethod | None = None
+    predictions: str | Path, data: str | Path, split: str | Path = "test", *, voc: VocMethod | None = None
 ) -> Evaluation:
     """Score COCO results, a folder of YOLO text with scores, or a finished run, on one part of a dataset.
 
-    `voc`, "all-point" or "11-point", adds VOC AP by that method.
+    A run predicts again if it has not predicted those very images. `voc`, "all-point" or "11-point", adds VOC AP.
     """
     check_voc(voc)
     dataset = open_dataset(data)
-    matches = match_file(predictions, dataset, select(dataset, split))
+    part, samples = choose_images([predictions], dataset, str(split))
+    matches = match_file(predictions, dataset, samples)
     parts = {name: matches.subset(images) for name, images in dataset.subsets.items()}
     subsets = {name: score(part, voc) for name, part in parts.items() if 0 < len(part.names) < len(matches.names)}
-    return Evaluation(**vars(score(matches, voc)), scope=Scope.of(dataset, split, matches), subsets=subsets)
+    return Evaluation(**vars(score(matches, voc)), scope=Scope.of(dataset, part, matches), subsets=subsets)
+
+
+def choose_images(sides: Sequence[str | Path], dataset: Dataset, part: str) -> tuple[str, tuple[Sample, ...]]:
+    """The part to score, and its images. A run's test set is its own, and several runs must agree on it.
+
+    A dataset without a split has no test set of its own, so files that cover more than our default one get all of it.
+    """
+    if runs := [run for side in sides if (run := _run_of(side))]:
+        from shipbench.sweep.scoring import scored_images
+
+        first, *others = (scored_images(run, dataset, part) for run in runs)
+        if any(other != first for other in others):
+            raise InputError("These runs were tested on different images. Compare runs that were made on one split.")
+        return part, first
+    samples = select(dataset, part)
+    if part == "test" and "all" in dataset.splits and len(samples) < len(dataset.samples):
+        inside = {sample.name for sample in samples}
+        for side in sides:
+            found = read_predictions(Path(side).expanduser(), dataset.samples, dataset.classes)
+            if any(dataset.samples[image].name not in inside for image in np.unique(found.images)):
+                return "all", dataset.samples
+    return part, samples
 
 
 def match_file(predictions: str | Path, dataset: Dataset, samples: Sequence[Sample]) -> Matches:
-    """The match table of a file on `samples`. Detections on the dataset's other images are left out."""
-    path = Path(predictions).expanduser()
-    if not path.is_file():  # the records' schemas take a tenth of a second to import
-        from shipbench.records.folder import find_predictions
+    """The match table of a file or a run on `samples`. Detections on the dataset's other images are left out."""
+    if run := _run_of(predictions):
+        from shipbench.sweep.scoring import detections_of
 
-        path = find_predictions(path)
-    detections = read_predictions(path, samples, dataset.classes, ignore=dataset.samples)
+        detections = detections_of(run, dataset, samples)
+    else:
+        detections = read_predictions(Path(predictions).expanduser(), samples, dataset.classes, ignore=dataset.samples)
     return match(detections, samples, dataset.classes)
+
+
+def _run_of(predictions: str | Path) -> Path | None:
+    if (path := Path(predictions).expanduser()).is_file():
+        return None
+    from shipbench.records.folder import find_run, is_run  # the records' schemas take a tenth of a second to import
+
+    return find_run(path) if is_run(path) else None
 
 
 def check_voc(voc: str | None) -> None:

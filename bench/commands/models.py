@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from shipbench.datasets import cache
 from shipbench.records.job import ProgressCallback
-from shipbench.records.keys import run_key, sources, versions
+from shipbench.records.keys import run_key, sources
 from shipbench.records.schema import Model
 from shipbench.studies.catalog import CATALOG
 from shipbench.sweep.worker import Worker
@@ -26,8 +26,8 @@ def models() -> "pd.DataFrame":
     with Worker() as worker:
         for spec in CATALOG.values():
             model = Model(factory=spec.factory, options=dict(spec.options), classes=("object",))
-            code = sources(spec.factory, None)
-            key = run_key(spec.name, 0, model=model.model_dump(), source=code.digest, versions=versions(code.libraries))
+            code = sources(model)
+            key = run_key(spec.name, 0, model=model.model_dump(), source=code.digest, versions=code.versions)
             counts = cache.load(cache.entry("models", key), tuple[int, float])
             if counts is None:
                 counts = worker.call(f"{__name__}:count", model, preload=("shipbench.inference.model", spec.factory))

@@ -20,7 +20,7 @@ from shipbench.records.folder import OutputFolder, refuse_inside, write
 from shipbench.records.schema import ERRORS, MATCHES, PREDICTIONS, RECORD, Errors, Stored
 
 # The keys of a manifest or a record whose values may be paths on the machine that ran the study.
-PATHS = {"data", "split", "policy", "transfer", "options", "start", "start_source"}
+PATHS = {"data", "split", "policy", "groups", "transfer", "options", "start", "start_source"}
 PATHS |= {"mmdet", "ultralytics", "checkpoint", "predictions"}
 
 S = TypeVar("S", bound=Stored)

@@ -23,6 +23,7 @@ def run(
     device: str = "auto",
     start: str | None = None,
     split: str | None = None,
+    groups: str | Path | None = None,
     validate: bool = False,
     share: str | Path | None = None,
     executor: str = "local",
@@ -47,7 +48,7 @@ def run(
         from shipbench.sweep.plan import RunOptions
 
         models = [models] if isinstance(models, str) else models
-        choices = RunOptions(study, data, profile, models, seeds, steps, out, start, split, validate)
+        choices = RunOptions(study, data, profile, models, seeds, steps, out, start, split, validate, groups)
         command = Command(local, cluster, dry_run, quiet)
         shared = Path(share).expanduser() if share else None
         return run_every_study(command, choices, shared) if study == "all" else command.run(choices, shared)

@@ -33,7 +33,7 @@ class Command:
         share = share or (None if choices.out else RESULTS)
         root = Path(choices.out or default_folder(choices)).expanduser()
         executor = self._executor(root)
-        plan = make_plan(replace(choices, out=root), executor, self.console)
+        plan = make_plan(replace(choices, out=root, dry_run=self.dry_run), executor, self.console)
         if self.dry_run:
             runs = dry.estimate(plan, self.local, share, self.console)
             self.stdout.print(dry.as_table(runs, len(self.local.machine().devices)))
@@ -41,7 +41,12 @@ class Command:
 
         with claimed(plan.folder, self.console):
             sweep = Sweep(plan, self.console)
-            sweep.carry_out(executor, self.local, share)
+            try:
+                sweep.carry_out(executor, self.local, share)
+                sweep.time(executor)
+            except KeyboardInterrupt:
+                self.console.print("Stopped. The same command goes on from here.")
+                raise
             tables = write_tables(root)
             self.stdout.print(tables)
             self.console.print(f"Report: {report(root, force=False)}")
@@ -52,7 +57,7 @@ class Command:
             return self.local
         from shipbench.sweep.slurm import Slurm  # submitit is an extra
 
-        return Slurm(self.cluster, root, self.console)
+        return Slurm(self.cluster, root, self.local, self.console)
 
 
 def run_every_study(command: Command, choices: RunOptions, share: Path | None) -> SweepResult:

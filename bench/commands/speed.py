@@ -10,27 +10,25 @@ from typing import Any
 import numpy as np
 
 from shipbench.commands.report import report
-from shipbench.datasets.dataset import Sample, Split
+from shipbench.datasets.dataset import Sample
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.predictions import read_predictions
-from shipbench.datasets.splits import make_split
 from shipbench.evaluation.matching import match
 from shipbench.evaluation.metrics import MISSING, aligned, percent
 from shipbench.evaluation.scores import score
-from shipbench.inference.model import class_map
 from shipbench.records.folder import OutputFolder, find_runs, read, write
 from shipbench.records.job import RunFailed
 from shipbench.records.keys import runtime_versions
 from shipbench.records.schema import PREDICTIONS, RECORD, RunRecord, Timing
-from shipbench.sweep.data import on_validation
 from shipbench.sweep.local import Machine, preload
 from shipbench.sweep.output import claimed
 from shipbench.sweep.progress import Display, make_console
+from shipbench.sweep.scoring import own_test, scored_images
 from shipbench.sweep.worker import Worker
 
 HEADINGS = (
-    *("Run", "Seed", "Runtime", "Size", "AP", "AP50", "Recorded AP"),
+    *("Run", "Seed", "Engine", "Size", "AP", "AP50", "Recorded AP"),
     *("Median", "p95", "Before", "Network", "After", "FPS", "Batched", "MB"),
 )
 KEY = (
@@ -71,7 +69,7 @@ class Speed:
         median, p95 = np.percentile(timing.milliseconds, [50, 95]).tolist()
         return {
             **facts,
-            **timing.model_dump(include={"precision", "size", "hardware", "fps"}),
+            **timing.model_dump(include={"precision", "size", "hardware", "fps", "engine", "disturbed"}),
             **self.measured.scores,
             "recorded_AP": self.recorded_ap,
             "median_ms": median,
@@ -102,6 +100,8 @@ class Speeds:
         timed = [run.as_json() for run in self.runs if run.measured]
         machines = dict.fromkeys("{name}, threads: {threads}".format(**run["hardware"]) for run in timed)
         table = [aligned([HEADINGS, *map(_cells, timed)]), f"On {'; '.join(machines)}.", KEY] if timed else []
+        if any(run["disturbed"] for run in timed):
+            table.append("The machine was too busy for these speeds to be ranked. Time them again.")
         return "\n".join([*table, *(f"{run.name}: {run.error}" for run in self.failed), *self.notes])
 
 
@@ -110,7 +110,7 @@ def _cells(run: dict[str, Any]) -> list[str]:
     return [
         run["model"],
         str(run["seed"]),
-        f"{run['runtime']} {run['precision']}",
+        f"{run['engine']} {run['precision']}",
         str(run["size"]),
         *(percent(run[metric]) for metric in ("AP", "AP50", "recorded_AP")),
         *times,
@@ -130,7 +130,7 @@ class TimedRun:
     runtime: str
     test: tuple[Sample, ...]
     classes: tuple[str, ...]
-    own_test: bool  # these are the images and labels that the run was scored on
+    own_test: bool  # these are the images that the run was scored on
     whole: OutputFolder | None  # its output folder, if that was asked for as a whole
 
     @property
@@ -142,14 +142,12 @@ class TimedRun:
 def find_subjects(runs: Iterable[str | Path], runtime: str | None, data: str | Path | None) -> list[TimedRun]:
     """Each run once. An output folder's rows that are only a predictions file are passed over."""
 
-    @cache
-    def split_of(where: str | Path, policy: str) -> Split:
-        return make_split(open_dataset(where), policy)
+    opened = cache(open_dataset)
 
     subjects: dict[Path, TimedRun] = {}
     for run in runs:
         folder = OutputFolder(Path(run).expanduser())
-        whole = folder if folder.manifest_file.is_file() else None
+        whole = folder if folder.has_manifest() else None
         records = {path: read(RunRecord, path / RECORD) for path in find_runs(run)}
         if not any(record.model for record in records.values()):
             raise InputError(f"{run}: only a predictions file, which has no model to time. Name another row.")
@@ -158,34 +156,23 @@ def find_subjects(runs: Iterable[str | Path], runtime: str | None, data: str | P
                 continue
             if (where := data or record.data) is None:
                 raise InputError(f"{path}: the record names no dataset. Give --data.")
-            name, fingerprint = _standing(path, record)
-            split = _as_scored(split_of(where, record.policy or "default"), fingerprint)
-            class_map(record.model.classes, split.dataset.classes, path)
+            dataset = opened(where)
             chosen = runtime or record.recipe.runtime
             runtime_versions(chosen)
-            own = split.fingerprint == fingerprint
-            subject = TimedRun(name, path, record, chosen, split.test, split.dataset.classes, own, whole)
+            test, own = scored_images(path, dataset), own_test(path, dataset) is not None
+            if lost := [sample.name for sample in test if sample.path is None]:
+                raise InputError(f"{dataset.root}: found no image for {lost[0]}, and timing needs it. Add it.")
+            subject = TimedRun(_name(path, record), path, record, chosen, test, dataset.classes, own, whole)
             subjects[path.resolve()] = subject
     if not subjects:
         raise InputError("Name at least one run: a record, an output folder, or OUTPUT/ROW.")
     return list(subjects.values())
 
 
-def _as_scored(split: Split, fingerprint: str) -> Split:
-    """A run that was scored on validation is not now scored on test."""
-    held_out = on_validation(split) if split.val and split.fingerprint != fingerprint else split
-    return held_out if held_out.fingerprint == fingerprint else split
-
-
-def _standing(path: Path, record: RunRecord) -> tuple[str, str]:
-    """Its name, and the split that it is scored on. In a study, that may have newer test labels than the record."""
+def _name(path: Path, record: RunRecord) -> str:
     folder = OutputFolder(path.resolve().parent.parent)
-    if folder.manifest_file.is_file():
-        manifest = folder.manifest()
-        for entry in manifest.entries:
-            if entry.key == record.key:
-                return entry.row, manifest.data.fingerprint
-    return record.key, record.split
+    entries = folder.manifest().entries if folder.has_manifest() else ()
+    return next((entry.row for entry in entries if entry.key == record.key), record.key)
 
 
 TASKS = "shipbench.commands.speed_worker"
@@ -221,15 +208,12 @@ def speed(
                 group = [subject for subject in subjects if subject.record.seed == seed]
                 found.update(zip(group, _measure(group, worker, machine, display), strict=True))
         notes = [_store(folder, found) for folder in folders.values()]
-    if others := [subject.name for subject in subjects if not subject.own_test]:
-        notes.append(f"Not the split that the run was scored on, so it may have trained on these: {', '.join(others)}.")
     return Speeds(tuple(found[subject] for subject in subjects), tuple(notes))
 
 
 def _measure(group: Sequence[TimedRun], worker: Worker, machine: Machine, display: Display) -> Iterator[Speed]:
     device = machine.devices[0]
-    modules = {subject: preload(subject.factory, machine.kind) for subject in group}
-    together = None if None in modules.values() else tuple(name for names in modules.values() for name in names or ())
+    together = preload(machine.kind, *(subject.factory for subject in group))
     try:
         tell = partial(display.update, "speed:")
         outcomes = worker.call(f"{TASKS}:side_by_side", group, device, preload=together, tell=tell)
@@ -239,7 +223,7 @@ def _measure(group: Sequence[TimedRun], worker: Worker, machine: Machine, displa
         run = Speed(subject.name, subject.record.seed, subject.record.key, subject.runtime)
         if isinstance(outcome, Measured):
             with suppress(RunFailed):  # the figure is then missing, and the timings are not lost with it
-                memory = worker.call(f"{TASKS}:peak_memory", subject, device, preload=modules[subject])
+                memory = worker.call(f"{TASKS}:peak_memory", subject, device, preload=together)
                 run = replace(run, peak_memory=memory)
             yield replace(run, measured=outcome, recorded_ap=_recorded_ap(subject))
         else:

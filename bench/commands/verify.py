@@ -2,7 +2,7 @@
 
 import os
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -18,11 +18,13 @@ from shipbench.evaluation.metrics import METRICS
 from shipbench.evaluation.scores import score
 from shipbench.records.folder import OutputFolder, file_digest, find_run, read, refuse_inside
 from shipbench.records.job import Job
-from shipbench.records.keys import runtime_versions, sources, versions
-from shipbench.records.schema import PREDICTIONS, RECORD, WEIGHTS, RunRecord
+from shipbench.records.keys import runtime_versions, sources
+from shipbench.records.schema import IMAGES, PREDICTIONS, RECORD, WEIGHTS, RunImages, RunRecord
 from shipbench.studies.recipe import Recipe
 from shipbench.sweep.data import on_validation
-from shipbench.sweep.local import Local, Machine
+from shipbench.sweep.lineage import trained_on
+from shipbench.sweep.local import Local
+from shipbench.sweep.planner import images_of
 from shipbench.sweep.progress import Display, make_console
 
 
@@ -91,12 +93,12 @@ def verify(
         Local("cpu" if on_cpu and device == "auto" else device, threads) as local,
         nullcontext(out) if out else TemporaryDirectory(prefix="shipbench-") as root,
     ):
-        split, folder = _split(record, data or record.data), OutputFolder(Path(root).expanduser())
+        split, folder = _split(original, record, data or record.data), OutputFolder(Path(root).expanduser())
         refuse_inside(folder.root, split.dataset, "--out")
-        job = _job(record, original, split, local.machine(), folder.root)
+        job = _job(record, original, split, local, folder.root)
         display = Display(make_console(quiet))
         with display.bars:
-            failure = local.complete(job, lambda _, progress: display.update(record.key, progress), timed=False)
+            failure = local.complete(job, lambda _, progress: display.update(record.key, progress))
         if failure:
             return Verification(record.key, _differences(_environment(record), _environment(job.record)), (), failure)
         return Verification(
@@ -106,35 +108,60 @@ def verify(
         )
 
 
-def _split(record: RunRecord, data: str | Path) -> Split:
-    split = make_split(open_dataset(data, fetch=True), record.policy or "default")
+def _split(run: Path, record: RunRecord, data: str | Path) -> Split:
+    """The run's own parts. A version 1 record does not list them, and gets those of its policy."""
+    dataset = open_dataset(data, fetch=True)
+    if (run / IMAGES).is_file():
+        listed = read(RunImages, run / IMAGES)
+        validated = listed.test == listed.val
+        parts = {"train": listed.train, "val": listed.val, "test": {} if validated else listed.test}
+        named = {sample.name: sample for sample in dataset.samples}
+        if lost := [name for part in parts.values() for name in part if name not in named]:
+            raise InputError(f"{dataset.name} has no image {lost[0]}, which the run used. Give --data its dataset.")
+        if not validated:
+            own = replace(dataset, splits={name: tuple(map(named.__getitem__, part)) for name, part in parts.items()})
+            return make_split(own, "given", trains=record.start != "external")
+    split = make_split(dataset, record.policy or "default", trains=record.start != "external")
     if split.fingerprint != record.split and split.val and (held := on_validation(split)).fingerprint == record.split:
         return held
     return split
 
 
-def _job(record: RunRecord, original: Path, split: Split, machine: Machine, root: Path) -> Job:
+def _job(record: RunRecord, original: Path, split: Split, local: Local, root: Path) -> Job:
     assert record.model is not None
     assert record.recipe is not None
     if record.start == "transfer":
         start = Start("file", str(original.with_name(str(record.start_source))))
     else:
         start = Start("file" if record.start == "external" else record.start, record.start_source)
-    code = sources(record.model.factory, record.model.folder)
-    precision = record.train_precision if record.train_precision in machine.precisions else "fp32"
-    libraries = versions(code.libraries)
+    reads = local.reads(record.model, record.recipe.size)
+    code = sources(record.model, reads)
+    precision = record.train_precision if record.train_precision in local.machine().precisions else "fp32"
+    learnt = sorted(trained_on(original / WEIGHTS))
 
     def job(key: str, recipe: Recipe, trained: Job | None = None) -> Job:
         today = {
             "key": key,
             "source": code.digest,
-            "versions": libraries | runtime_versions(recipe.runtime),
+            "files": {},
+            "params": None,
+            "versions": code.versions | runtime_versions(recipe.runtime),
             "split": split.fingerprint,
             "recipe": recipe,
             "train_precision": precision,
         }
         parts = split.train, split.val, split.test
-        return Job(record.model_copy(update=today), start, *parts, split.dataset.classes, root, trained=trained)
+        return Job(
+            record.model_copy(update=today),
+            start,
+            *parts,
+            split.dataset.classes,
+            root,
+            images_of(split),
+            learnt,
+            reads,
+            trained=trained,
+        )
 
     recipe = record.recipe.model_copy(update={"precision": precision})
     if recipe.runtime == "pytorch":

@@ -1,60 +1,133 @@
 """Latency at batch 1, from a decoded image in memory to final boxes in its coordinates, and batch throughput."""
 
+import math
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
-from shipbench.datasets.dataset import Floats, Pixels
+from shipbench.datasets.dataset import Floats, Pixels, Sample
 from shipbench.inference.devices import hardware, synchronize
-from shipbench.inference.predictor import Predictor
+from shipbench.inference.predictor import Predictor, pixels_of
+from shipbench.records.job import spread
 from shipbench.records.schema import Phases, Timing
 
 TIMED_IMAGES = 10
-SECONDS = 1.0  # for each model, at least
+TURN_SECONDS, MOST_REPEATS = 0.03, 9  # a fast model repeats each image, since the first call finds the caches cold
+PATIENCE = 20.0  # seconds, after which a pass takes no second sweep of the images, and is not repeated
+ATTEMPTS = 3
+MOST_WAITING = 0.1  # the share of a sound pass for which its threads wait for a core
+SLOW_TURN, MOST_SLOW_TURNS = 1.5, 0.2  # and the share of its turns that take that much longer than on the same image
+KERNELS_A_MODEL = 2048
 BATCH = 8
 
 
+def waited() -> float:
+    """The seconds for which this process's threads have waited for a core. Only Linux tells."""
+    seconds = 0.0
+    for file in Path("/proc/self/task").glob("*/schedstat"):
+        with suppress(OSError):  # the thread has ended
+            seconds += int(file.read_text().split()[1]) / 1e9
+    return seconds
+
+
+def keep_kernels(models: int) -> None:
+    """oneDNN and PyTorch each keep 1,024. Models that take turns would push each other's out, and compile again."""
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, str(KERNELS_A_MODEL * models))
+
+
 class Stopwatch:
-    """Gathers one model's latencies in turns, so that several models can take theirs in rotation."""
+    """One model's turns in a timing pass."""
 
-    def __init__(self, predictor: Predictor, images: Sequence[Pixels]) -> None:
-        self.predictor, self.images = predictor, images
-        self.laps: list[Floats] = []  # each image's three phases, in seconds
-        for image in {predictor.canvas(*image.shape[:2]): image for image in images}.values():
-            predictor([image])  # kernels are chosen, or compiled, for each new shape
+    def __init__(self, predictor: Predictor, test: Sequence[Sample]) -> None:
+        self.predictor = predictor
+        self.images = [pixels_of(sample) for sample in spread(test, TIMED_IMAGES)]
+        # Kernels are chosen or compiled for each new shape, and checked on the first images.
+        fastest = min(predictor.timed([image])[1].sum() for image in [*self.images, self.images[-1]])
+        self.repeats = min(MOST_REPEATS, math.ceil(TURN_SECONDS / fastest))
 
-    def turn(self, seconds: float) -> None:
-        """Whole rounds over the images, so that a fast and a slow model are timed on the same mix of shapes."""
-        end = time.perf_counter() + seconds
-        while True:
-            for image in self.images:
+    def turn(self, index: int, plain: bool) -> Floats:
+        """[repeats, 3]: the milliseconds of each phase of one image, in plain PyTorch if that is asked for."""
+        runtime, image, laps = self.predictor.runtime, self.images[index % len(self.images)], []
+        with runtime.plain(plain):
+            for _ in range(self.repeats):
                 synchronize(self.predictor.device)
-                self.laps.append(self.predictor.timed([image])[1])
-            if time.perf_counter() >= end:
-                return
+                laps.append(self.predictor.timed([image])[1])
+        return 1000 * np.array(laps)
 
-    def timing(self) -> Timing:
-        laps = 1000 * np.array(self.laps)
-        before, network, after = np.median(laps, axis=0).round(3).tolist()
-        milliseconds = laps.sum(axis=1).round(3)
-        return Timing(
-            hardware=hardware(self.predictor.device),
-            runtime=self.predictor.runtime.name,
-            precision=self.predictor.precision,
-            size=self.predictor.size,
-            milliseconds=tuple(milliseconds.tolist()),
-            fps=1000 / float(np.median(milliseconds)),
-            phases=Phases(preprocessing=before, network=network, decoding=after),
+
+Turns = dict[tuple[Stopwatch, bool], list[Floats]]  # by model, and by whether it ran in plain PyTorch
+
+
+def measure(watches: Sequence[Stopwatch], advance: Callable[[int, int], None] = lambda *_: None) -> list[Timing]:
+    """One pass. The models take turns at each image, so that a machine that warms up or gets busy slows all alike.
+
+    If only some have a fast path, those are timed in plain PyTorch too, so that any two can be compared on one engine.
+    """
+    runtimes = [watch.predictor.runtime for watch in watches]
+    engines = {runtime.engine for runtime in runtimes}
+    mixed = len(engines) > 1 and all(runtime.name in ("pytorch", "eager") for runtime in runtimes)
+    sides = [(watch, False) for watch in watches]
+    sides += [(watch, True) for watch in watches if mixed and watch.predictor.runtime.engine != "eager"]
+    for watch, _ in sides[len(watches) :]:
+        with watch.predictor.runtime.plain():
+            for image in {watch.predictor.canvas(*image.shape[:2]): image for image in watch.images}.values():
+                watch.predictor([image])
+    began, attempts = time.perf_counter(), [_attempt(sides, advance)]
+    while attempts[-1][1] > 1 and len(attempts) < ATTEMPTS and time.perf_counter() - began < PATIENCE * len(watches):
+        attempts.append(_attempt(sides, advance))
+    (turns, disturbance), name = min(attempts, key=lambda attempt: attempt[1]), os.urandom(6).hex()
+    return [
+        _timing(watch.predictor, turns[watch, False]).model_copy(
+            update={
+                "timing_pass": name,
+                "eager_rounds": _rounds(turns.get((watch, True), turns[watch, False])) if mixed else (),
+                "disturbed": disturbance > 1,
+            }
         )
+        for watch in watches
+    ]
 
 
-def measure(watches: Sequence[Stopwatch], turns: int = 1) -> list[Timing]:
-    """The models take turns, so that a machine that warms up or gets busy slows them all alike."""
-    for _ in range(turns):
-        for watch in watches:
-            watch.turn(SECONDS / turns)
-    return [watch.timing() for watch in watches]
+def _attempt(sides: Sequence[tuple[Stopwatch, bool]], advance: Callable[[int, int], None]) -> tuple[Turns, float]:
+    """The turns, and how disturbed they were: above 1, too much to rank by."""
+    turns: Turns = {side: [] for side in sides}
+    began, waited_before, order = time.perf_counter(), waited(), np.random.default_rng(0)
+    for index in range(2 * TIMED_IMAGES):
+        if index == TIMED_IMAGES and time.perf_counter() - began > PATIENCE:
+            break
+        advance(index, 2 * TIMED_IMAGES)
+        for watch, plain in (sides[place] for place in order.permutation(len(sides))):
+            turns[watch, plain].append(watch.turn(index % TIMED_IMAGES, plain))
+    waiting = (waited() - waited_before) / (time.perf_counter() - began)
+    sweeps = np.array(list(map(_rounds, turns.values()))).reshape(len(sides), -1, TIMED_IMAGES)
+    slow = (sweeps > SLOW_TURN * sweeps.min(axis=1, keepdims=True)).mean()
+    return turns, max(waiting / MOST_WAITING, float(slow) / MOST_SLOW_TURNS)
+
+
+def _rounds(turns: Sequence[Floats]) -> tuple[float, ...]:
+    return tuple(np.median(np.sum(turns, axis=2), axis=1).round(4).tolist())
+
+
+def _timing(predictor: Predictor, turns: Sequence[Floats]) -> Timing:
+    laps = np.concatenate(turns)
+    before, network, after = np.median(laps, axis=0).round(3).tolist()
+    milliseconds = laps.sum(axis=1).round(3)
+    return Timing(
+        hardware=hardware(predictor.device),
+        runtime=predictor.runtime.name,
+        engine=predictor.runtime.engine,
+        precision=predictor.precision,
+        size=predictor.size,
+        milliseconds=tuple(milliseconds.tolist()),
+        fps=1000 / float(np.median(milliseconds)),
+        phases=Phases(preprocessing=before, network=network, decoding=after),
+        rounds=_rounds(turns),
+    )
 
 
 def throughput(predictor: Predictor, images: Sequence[Pixels]) -> float:
@@ -64,6 +137,6 @@ def throughput(predictor: Predictor, images: Sequence[Pixels]) -> float:
     batch = ([image for image, canvas in zip(images, canvases, strict=True) if canvas == median] * BATCH)[:BATCH]
     predictor(batch)
     seconds: list[float] = []
-    while sum(seconds) < SECONDS / 2:
+    while sum(seconds) < 0.5:
         seconds.append(predictor.timed(batch)[1].sum())
     return BATCH / float(np.median(seconds))

@@ -1,33 +1,78 @@
 """A study's output folder: its layout, the runs that a user names in it, and where it may not lie."""
 
 import hashlib
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from shipbench.datasets.atomic import write_whole
+from shipbench.datasets.atomic import flush, write_whole
+from shipbench.datasets.cache import per_file
 from shipbench.datasets.dataset import Dataset
-from shipbench.datasets.errors import InputError
-from shipbench.records.schema import PREDICTIONS, RECORD, Manifest, RunRecord, Stored, Timing
+from shipbench.datasets.errors import InputError, InputWarning
+from shipbench.records.schema import (
+    DIGITS,
+    HEATMAPS,
+    IMAGES,
+    PREDICTIONS,
+    RECORD,
+    WEIGHTS,
+    Entry,
+    Manifest,
+    RunImages,
+    RunRecord,
+    Stored,
+    Timing,
+)
 from shipbench.studies.document import nearest
 
 S = TypeVar("S", bound=Stored)
 
 
+RUN_FILES = (WEIGHTS, PREDICTIONS, HEATMAPS, IMAGES, RECORD)
+
+
+class Damaged(InputError):
+    """A stored file is missing or cut short."""
+
+
 def read(kind: type[S], path: Path) -> S:
-    """Read a stored file."""
+    """Read a stored file, or its backup if it is damaged."""
+    try:
+        return _read(kind, path)
+    except Damaged:
+        with suppress(InputError):
+            return _read(kind, backup_of(path))
+        raise
+
+
+def _read(kind: type[S], path: Path) -> S:
     try:
         return kind.model_validate_json(path.read_bytes())
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give a folder that `shipbench run` wrote.") from error
+        failure = Damaged if isinstance(error, FileNotFoundError) else InputError
+        raise failure(f"{path}: {error.strerror}. Give a folder that `shipbench run` wrote.") from error
     except ValidationError as error:
         fault = error.errors()[0]
+        if fault["type"] == "json_invalid":
+            raise Damaged(f"{path}: the file is damaged. Run the study again, which restores it.") from error
         place = ".".join(map(str, fault["loc"]))
         raise InputError(
-            f"{path}: {place}: {fault['msg']}. The file is damaged, or a newer shipbench wrote it."
+            f"{path}: {place}: {fault['msg']}. The file was edited, or a newer shipbench wrote it."
         ) from error
+
+
+def backup_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}.bak")
+
+
+def cached_digest(path: Path) -> str:
+    """Weights may take seconds to hash."""
+    return per_file("sha256", [path], file_digest, str)[0]
 
 
 def file_digest(path: Path) -> str:
@@ -35,9 +80,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def write(stored: Stored, path: Path) -> None:
-    """Write a stored file so that a reader sees all of it or none."""
-    write_whole(path, stored.model_dump_json(indent=1).encode())
+def write(stored: Stored, path: Path, backup: bool = False) -> None:
+    """Write a stored file so that a reader sees all of it or none. One that nothing else could restore has a backup."""
+    for target in (backup_of(path), path) if backup else (path,):
+        write_whole(target, stored.model_dump_json(indent=1).encode())
 
 
 @dataclass(frozen=True)
@@ -59,7 +105,38 @@ class OutputFolder:
         return self.root / "runs" / key
 
     def has_run(self, key: str) -> bool:
-        return (self.run(key) / RECORD).exists()
+        """Whether the run can be scored."""
+        return not self.damaged(key, [PREDICTIONS])
+
+    def damaged(self, key: str, names: Collection[str] = RUN_FILES) -> set[str]:
+        """Those of a run's files that are missing, or not as it wrote them; all if it has no record."""
+        run = self.run(key)
+        try:
+            digests = self.record(key).files
+        except InputError:
+            return set(names)
+        digests = digests | ({RECORD: file_digest(backup)} if (backup := backup_of(run / RECORD)).exists() else {})
+        return {
+            name
+            for name in names
+            if (name in digests and not ((run / name).is_file() and cached_digest(run / name) == digests[name]))
+            or (name == RECORD and name not in digests)
+            or (name == PREDICTIONS and not (run / name).is_file())
+        }
+
+    def store(self, record: RunRecord, made: Path) -> None:
+        """Move the files in `made` into the record's folder. A new folder appears whole; an old one keeps the rest."""
+        run = self.run(record.key)
+        digests = {name: file_digest(made / name) for name in RUN_FILES if (made / name).exists()}
+        for name in digests:
+            flush(made / name)
+        write(record.model_copy(update={"files": record.files | digests}), made / RECORD, backup=True)
+        if run.exists():
+            for name in (*digests, backup_of(run / RECORD).name, RECORD):
+                (made / name).replace(run / name)
+        else:
+            run.parent.mkdir(exist_ok=True)
+            made.replace(run)
 
     def unfinished(self, key: str) -> Path:
         """Where a run keeps its checkpoint, and builds its record."""
@@ -72,14 +149,29 @@ class OutputFolder:
         return self.root / "logs" / f"{key}.log"
 
     def manifest(self) -> Manifest:
-        return read(Manifest, self.manifest_file)
+        """As the folder now stands: a run that was removed or damaged is to be done again."""
+        manifest = read(Manifest, self.manifest_file)
+
+        def standing(entry: Entry) -> Entry:
+            if manifest.packed or entry.status != "done" or self.has_run(entry.key):
+                return entry
+            message = f"{self.run(entry.key)} is missing or damaged. Run the study again to restore it."
+            warnings.warn(message, InputWarning, stacklevel=1)
+            return entry.model_copy(update={"status": "pending"})
+
+        return manifest.model_copy(update={"entries": tuple(map(standing, manifest.entries))})
+
+    def has_manifest(self) -> bool:
+        return self.manifest_file.is_file() or backup_of(self.manifest_file).is_file()
 
     def record(self, key: str) -> RunRecord:
         return read(RunRecord, self.run(key) / RECORD)
 
     def timing(self, key: str) -> Timing | None:
-        path = self.timing_file(key)
-        return read(Timing, path) if path.exists() else None
+        """None if it is missing or damaged: the next `run` takes it again."""
+        with suppress(Damaged):
+            return read(Timing, self.timing_file(key))
+        return None
 
 
 def find_runs(run: str | Path) -> list[Path]:
@@ -87,11 +179,11 @@ def find_runs(run: str | Path) -> list[Path]:
     path = Path(run).expanduser()
     if (path / RECORD).is_file():
         return [path]
-    row = None if OutputFolder(path).manifest_file.is_file() else path.name
+    row = None if OutputFolder(path).has_manifest() else path.name
     folder = OutputFolder(path if row is None else path.parent)
-    if not folder.manifest_file.is_file():
+    if not folder.has_manifest():
         raise InputError(f"{run}: not a run. Give a folder under an output's runs/, or OUTPUT/ROW.")
-    done = [entry for entry in folder.manifest().entries if folder.has_run(entry.key)]
+    done = [entry for entry in folder.manifest().entries if entry.status == "done" or folder.has_run(entry.key)]
     found = [folder.run(entry.key) for entry in done if row in (None, entry.row)]
     if not found:
         hint = nearest(str(row), dict.fromkeys(entry.row for entry in done)) if done else "Run the study first."
@@ -102,18 +194,36 @@ def find_runs(run: str | Path) -> list[Path]:
 def find_run(run: str | Path) -> Path:
     """One record. A row stands for its first seed."""
     found = find_runs(run)
-    if len(found) > 1 and OutputFolder(Path(run).expanduser()).manifest_file.is_file():
+    if len(found) > 1 and OutputFolder(Path(run).expanduser()).has_manifest():
         raise InputError(
             f"{run} holds {len(found)} runs. Name a row, as {Path(run) / 'ROW'}, or one such as {found[0]}."
         )
     return found[0]
 
 
-def find_predictions(path: Path) -> Path:
-    """A run's predictions file, if `path` names a run; else `path`."""
-    is_row = not path.exists() and path.suffix != ".json" and OutputFolder(path.parent).manifest_file.is_file()
-    is_run = is_row or (path / RECORD).is_file() or OutputFolder(path).manifest_file.is_file()
-    return find_run(path) / PREDICTIONS if is_run else path
+def is_run(path: Path) -> bool:
+    """Whether `find_run` is to be asked, and `path` is no file or folder of predictions."""
+    is_row = not path.exists() and path.suffix != ".json" and OutputFolder(path.parent).has_manifest()
+    return is_row or (path / RECORD).is_file() or OutputFolder(path).has_manifest()
+
+
+def tested_images(run: Path) -> dict[str, str | None]:
+    """The images that a run predicted, each with its digest where that is known. Empty if not even the names are.
+
+    Version 1 kept the names and files only in the manifest. A file that is newer than the run may have been changed.
+    """
+    with suppress(Damaged):
+        return dict(read(RunImages, run / IMAGES).test)
+    folder = OutputFolder(run.resolve().parent.parent)
+    manifest = read(Manifest, folder.manifest_file) if folder.has_manifest() else None
+    if manifest is None or all(entry.key != run.name for entry in manifest.entries):
+        return {}
+    made = (run / PREDICTIONS).stat().st_mtime if (run / PREDICTIONS).exists() else 0
+    files = {name: Path(path) for name, path in manifest.data.paths.items()}
+    return {
+        name: file_digest(file)[:DIGITS] if file.is_file() and file.stat().st_ctime <= made else None
+        for name, file in files.items()
+    }
 
 
 def refuse_inside(out: Path, dataset: Dataset, option: str) -> None:

@@ -1,14 +1,17 @@
 """A run, as it is handed to a worker, and how it reports its progress or its failure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from shipbench.baselines.spec import Start
 from shipbench.datasets.dataset import Sample
-from shipbench.records.schema import Model, RunRecord
+from shipbench.records.folder import OutputFolder
+from shipbench.records.schema import WEIGHTS, Model, RunImages, RunRecord
 from shipbench.studies.recipe import Recipe
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,9 @@ class Job:
     test: tuple[Sample, ...]
     classes: tuple[str, ...]  # the dataset's; a checkpoint from elsewhere may order its own otherwise
     root: Path  # the output folder
+    images: RunImages
+    trained_on: Sequence[str] = ()  # the digests of its training images, and of those that its first weights saw
+    reads: tuple[Path, ...] = ()  # the user's files that a trial of its model read
     first: "Job | None" = None  # the run on another dataset whose weights this one starts from
     trained: "Job | None" = None  # the PyTorch run whose weights this one only exports to another runtime
     alone: bool = True  # on its device; if not, its training time would say more of the others than of it
@@ -43,6 +49,27 @@ class Job:
     @property
     def trains(self) -> bool:
         return self.record.start != "external"
+
+    @property
+    def earlier(self) -> "Job | None":
+        """The run whose weights this one needs."""
+        return self.trained or self.first
+
+    def needs_earlier(self, folder: OutputFolder) -> bool:
+        """An earlier run that was removed is made again only for the sake of its weights."""
+        earlier = self.earlier
+        if earlier is None or not (WEIGHTS in folder.damaged(self.key) or folder.run(earlier.key).exists()):
+            return False
+        return earlier.is_due(folder)
+
+    def is_due(self, folder: OutputFolder) -> bool:
+        return bool(folder.damaged(self.key)) or self.needs_earlier(folder)
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """Up to `count` of `items`, evenly spaced."""
+    count = min(count, len(items))
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
 
 
 class Progress(NamedTuple):

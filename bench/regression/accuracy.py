@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from rich.console import Console
 
@@ -14,6 +15,7 @@ from shipbench.sweep.local import Local
 from shipbench.sweep.plan import Plan
 from shipbench.sweep.sweep import Sweep
 
+TOO_NOISY = "This check cannot fail: the baseline's seeds score too little, or differ too much."
 IF_MEANT = "If that is meant, run the gate with --update."
 
 
@@ -31,20 +33,33 @@ def hold(plan: Plan, baseline: Baseline, local: Local, console: Console) -> list
             checks.append(Check("accuracy", row, "row", "failed", f"The {lacking} lacks this row. {IF_MEANT}"))
         elif row in runs:
             checks += [compare(row, name, band, runs[row]) for name, band in baseline.rows[row].items()]
+            checks += _unguarded(row, baseline.rows[row])
     return checks
 
 
 def compare(row: str, name: str, band: Band, seeds: Sequence[Mapping[str, float]]) -> Check:
     """The mean over `seeds` against one band."""
     kind, value = MEASURES[name], fmean(seed.get(name, math.nan) for seed in seeds)
-    low, high = band.expected - band.tolerance, band.expected + band.tolerance
+    low, high = kind.limits(band)
     allowed = f"{kind.show(low)} to {kind.show(high)}" if kind.two_sided else f"{kind.show(low)} or more"
     shown = kind.show(value) if math.isfinite(value) else "Not a number"
     detail = f"{shown}; expected {kind.show(band.expected)}, allowed {allowed}."
     if value > high and not kind.two_sided:
         detail += " Better than the baseline: --update would keep the gain."
     holds = math.isfinite(value) and low <= value and (value <= high or not kind.two_sided)
+    if holds and not kind.can_fail(band):
+        return Check("accuracy", row, name, "skipped", f"{shown}. {TOO_NOISY}")
     return Check("accuracy", row, name, "passed" if holds else "failed", detail)
+
+
+def _unguarded(row: str, figures: Mapping[Any, Band]) -> list[Check]:
+    if any(name in figures and MEASURES[name].can_fail(figures[name]) for name in ("AP", "AP50")):
+        return []
+    detail = (
+        "No check of its accuracy can fail, since the baseline allows an AP of nothing. "
+        "Train for longer, and measure it again with --update."
+    )
+    return [Check("accuracy", row, "baseline", "failed", detail)]
 
 
 def update(plan: Plan, path: Path, local: Local, console: Console) -> list[Check]:
@@ -62,8 +77,9 @@ def update(plan: Plan, path: Path, local: Local, console: Console) -> list[Check
         precision=next((record.recipe.precision for record in records if record.recipe), None),
         rows=bands(runs),
     )
-    write(baseline, path)
-    return list(_described(baseline))
+    if not (unguarded := [check for row, figures in baseline.rows.items() for check in _unguarded(row, figures)]):
+        write(baseline, path)
+    return [*_described(baseline), *unguarded]
 
 
 def _described(baseline: Baseline) -> Iterator[Check]:
@@ -71,9 +87,10 @@ def _described(baseline: Baseline) -> Iterator[Check]:
         for name, band in figures.items():
             kind = MEASURES[name]
             detail = f"{kind.show(band.expected)}, with a tolerance of {kind.show(band.tolerance)}."
-            if not kind.two_sided and band.tolerance >= band.expected:
-                detail += " This check cannot fail: train for longer, or measure more seeds."
-            yield Check("accuracy", row, name, "passed", detail)
+            if kind.can_fail(band):
+                yield Check("accuracy", row, name, "passed", detail)
+            else:
+                yield Check("accuracy", row, name, "skipped", f"{detail} {TOO_NOISY}")
 
 
 def _run(plan: Plan, local: Local, console: Console) -> tuple[Runs, list[Check]]:

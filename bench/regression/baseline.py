@@ -41,6 +41,14 @@ class Measure:
     def least_tolerance(self, expected: float) -> float:
         return self.least if self.is_share else self.least * abs(expected)
 
+    def limits(self, band: "Band") -> tuple[float, float]:
+        """However noisy the seeds are, half the worst one's score is a collapse."""
+        low, high = band.expected - band.tolerance, band.expected + band.tolerance
+        return low if self.two_sided else max(low, min(band.values, default=0) / 2), high
+
+    def can_fail(self, band: "Band") -> bool:
+        return self.two_sided or self.limits(band)[0] >= self.least
+
     def show(self, value: float) -> str:
         return f"{100 * value:.1f}%" if self.is_share else f"{value:.4g}"
 

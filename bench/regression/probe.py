@@ -19,12 +19,13 @@ from pathlib import Path
 from shipbench.baselines.spec import Start
 from shipbench.datasets.errors import InputError
 from shipbench.inference.devices import pick_device, synchronize
-from shipbench.inference.model import place
-from shipbench.inference.predictor import Predictor, limits_of, pixels_of
+from shipbench.inference.predictor import pixels_of
+from shipbench.records.job import spread
+from shipbench.records.schema import Model
 from shipbench.sweep.local import Machine, probe
 from shipbench.sweep.plan import Plan, RunOptions, make_plan
 from shipbench.sweep.progress import make_console
-from shipbench.training.execute import spread, starting_point
+from shipbench.training.execute import predictor_of, starting_point
 from shipbench.training.loop import Trainer
 
 INPUTS = 2  # images to predict, or batches to train on, in turn
@@ -55,6 +56,10 @@ class Probe:
     def machine(self) -> Machine:
         return probe(lambda _: None, str(self.device))
 
+    def reads(self, model: Model, size: int) -> tuple[Path, ...]:
+        """None are looked for, since no run's key is used."""
+        return ()
+
     def seconds(self, row: str, work: str, index: int) -> float:
         once = self.work(row, work)
         synchronize(self.device)
@@ -73,10 +78,10 @@ class Probe:
             raise InputError("the study has no such model.")
         job = plan.planner.job(row, 0)
         job = replace(job, start=Start()) if job.trains else job
-        detector = place(starting_point(job)[0], self.device, job.recipe.precision)
+        detector = starting_point(job, self.device)[0]
         gc.freeze()  # or a full collection of the libraries' objects lands in one side's time
         if work == "inference":
-            predictor = Predictor(detector, job.recipe.size, limits_of(job.record), self.device, job.recipe.runtime)
+            predictor = predictor_of(job, detector, self.device)
             images = [pixels_of(sample) for sample in spread(job.test, INPUTS)]
             return lambda index: predictor([images[index % len(images)]])
         trainer = Trainer(detector.train(), job.train, (), job.recipe, 0, self.device)

@@ -1,5 +1,6 @@
 """Read and check a study file."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -14,6 +15,7 @@ from shipbench.studies.row import Row
 from shipbench.studies.schema import Study
 
 BUILTIN = Path(__file__).parent / "builtin"
+SCALED = r"(.*\d)[nslmx]([^/\\]*\.ya?ml)"  # Ultralytics reads yolov8n-ship.yaml from yolov8-ship.yaml, at scale n
 START_KINDS = ("scratch", "imagenet", "coco")
 
 M = TypeVar("M", bound=BaseModel)
@@ -124,6 +126,10 @@ def _beside(folder: Path, name: str | None) -> str | None:
 def _complete(row: Row, folder: Path, document: Document, place: Place) -> Row:
     files = ["predictions", "checkpoint"] + ([] if row.start in START_KINDS else ["start"])
     changes = {key: _beside(folder, getattr(row, key)) for key in (*files, "mmdet", "ultralytics", "transfer")}
+    if row.ultralytics and (scaled := re.fullmatch(SCALED, row.ultralytics)):
+        unscaled = Path(str(_beside(folder, scaled[1] + scaled[2])))
+        if unscaled.is_absolute():
+            changes["ultralytics"] = str(unscaled.with_name(Path(row.ultralytics.replace("\\", "/")).name))
     for key in files:
         if (path := changes[key]) is not None and not (Path(path).is_absolute() and Path(path).exists()):
             hint = nearest(path, START_KINDS) if key == "start" else "Paths start from the study file's folder."

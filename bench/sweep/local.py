@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol, Self
 
 from shipbench.datasets.errors import InputError
 from shipbench.records.folder import OutputFolder
 from shipbench.records.job import Job, Progress, ProgressCallback, RunFailed
+from shipbench.records.schema import Model
 from shipbench.sweep.worker import Worker
 
 
@@ -42,6 +44,7 @@ def probe(_: ProgressCallback, asked: str) -> Machine:
 
 
 TASKS = "shipbench.sweep.tasks"
+TIMING_LOG = "timing"
 
 JobProgressCallback = Callable[[Job, Progress], None]
 
@@ -50,15 +53,19 @@ class Executor(Protocol):
     def machine(self) -> Machine:
         """What the jobs will run on."""
 
+    def reads(self, model: Model, size: int) -> tuple[Path, ...]:
+        """The user's files that a model reads."""
+
     def execute(self, jobs: Sequence[Job], watch: JobProgressCallback) -> Iterator[tuple[Job, str | None]]:
-        """Record and time every job, and yield each as it ends, with the reason if it failed."""
+        """Record every job, and yield each as it ends, with the reason if it failed."""
+
+    def time(self, jobs: Sequence[Job], tell: ProgressCallback) -> None:
+        """Time finished jobs in one pass, with nothing else of ours running. Raises RunFailed."""
 
 
-def preload(factory: str, kind: str) -> tuple[str, ...] | None:
+def preload(kind: str, *factories: str) -> tuple[str, ...] | None:
     """What a worker may import once for all its tasks. A user's own module could start anything when imported."""
-    if kind != "cpu":
-        return None
-    return (factory,) if factory.startswith("shipbench.") else ()
+    return tuple(factory for factory in factories if factory.startswith("shipbench.")) if kind == "cpu" else None
 
 
 class Local:
@@ -84,24 +91,29 @@ class Local:
 
     def call(self, task: str, job: Job, *arguments: Any) -> Any:
         """One of the short tasks, which keep no log."""
-        modules = preload(job.model.factory, self.machine().kind)
+        modules = preload(self.machine().kind, job.model.factory)
         return self._workers[0].call(f"{TASKS}:{task}", job, *arguments, preload=modules)
 
-    def execute(self, jobs: Sequence[Job], watch: JobProgressCallback) -> Iterator[tuple[Job, str | None]]:
-        devices = self.machine().devices
-        if len(devices) > 1:
-            # A neighbour's data loading would slow a timed model down, so timing waits until all training is over.
-            recorded = []
-            for job, failure in self._side_by_side(jobs, devices, watch):
-                recorded += [] if failure else [job]
-                yield job, failure
-            jobs = sorted(recorded, key=list(jobs).index)
-        for job in jobs:
-            yield job, self.complete(job, watch, timed=True)
+    def reads(self, model: Model, size: int) -> tuple[Path, ...]:
+        modules = preload(self.machine().kind, model.factory)
+        with suppress(RunFailed):  # a crash is no bad input: it fails this row alone, with a log
+            files: tuple[Path, ...] = self._workers[0].call("shipbench.sweep.trial:reads", model, size, preload=modules)
+            return files
+        return ()
 
-    def complete(self, job: Job, watch: JobProgressCallback, timed: bool) -> str | None:
+    def execute(self, jobs: Sequence[Job], watch: JobProgressCallback) -> Iterator[tuple[Job, str | None]]:
+        if len(devices := self.machine().devices) > 1:
+            return self._side_by_side(jobs, devices, watch)
+        return ((job, self.complete(job, watch)) for job in jobs)
+
+    def time(self, jobs: Sequence[Job], tell: ProgressCallback) -> None:
+        machine, log = self.machine(), OutputFolder(jobs[0].root).log_file(TIMING_LOG)
+        modules = preload(machine.kind, *(job.model.factory for job in jobs))
+        self._workers[0].call(f"{TASKS}:time_rows", jobs, machine.devices[0], log=log, preload=modules, tell=tell)
+
+    def complete(self, job: Job, watch: JobProgressCallback) -> str | None:
         """One job on the first device. Returns the reason if it failed."""
-        return self._complete(self._workers[0], self.machine().devices[0], job, watch, timed)
+        return self._complete(self._workers[0], self.machine().devices[0], job, watch)
 
     def _side_by_side(
         self, jobs: Sequence[Job], devices: Sequence[str], watch: JobProgressCallback
@@ -115,7 +127,7 @@ class Local:
             slot = free.get()
             try:
                 crowded = replace(job, alone=devices.count(slot[1]) == 1)
-                return job, self._complete(*slot, crowded, lambda _, step: watch(job, step), timed=False)
+                return job, self._complete(*slot, crowded, lambda _, step: watch(job, step))
             finally:
                 free.put(slot)
 
@@ -124,10 +136,12 @@ class Local:
         for future in as_completed([self._threads.submit(on_a_free_device, job) for job in jobs]):
             yield future.result()
 
-    def _complete(self, worker: Worker, device: str, job: Job, watch: JobProgressCallback, timed: bool) -> str | None:
-        log, modules = OutputFolder(job.root).log_file(job.key), preload(job.model.factory, self.machine().kind)
+    def _complete(self, worker: Worker, device: str, job: Job, watch: JobProgressCallback) -> str | None:
+        log, modules = OutputFolder(job.root).log_file(job.key), preload(self.machine().kind, job.model.factory)
         try:
-            worker.call(f"{TASKS}:complete", job, device, timed, log=log, preload=modules, tell=partial(watch, job))
+            worker.call(
+                "shipbench.sweep.recording:complete", job, device, log=log, preload=modules, tell=partial(watch, job)
+            )
         except (RunFailed, InputError) as error:
             return str(error)
         return None

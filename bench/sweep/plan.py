@@ -10,6 +10,7 @@ from rich.console import Console
 
 from shipbench.datasets.dataset import Split
 from shipbench.datasets.errors import InputError, InputWarning
+from shipbench.datasets.named_groups import with_groups
 from shipbench.datasets.splits import make_split
 from shipbench.evaluation.matching import detection_limit
 from shipbench.records.folder import OutputFolder, refuse_inside
@@ -45,6 +46,8 @@ class RunOptions:
     start: str | None = None
     split: str | None = None
     validate: bool = False
+    groups: str | Path | None = None
+    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def default_folder(choices: RunOptions) -> Path:
 
 
 def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan:
-    """Nothing is written, but a missing dataset is fetched."""
+    """Nothing is written, but a missing dataset is fetched, and so are first weights whose digest is not known."""
     study = load_study(choices.study)
     settings = ResolvedProfile.of(study, choices.profile)
     rows = _chosen_rows(study, choices.models)
@@ -87,16 +90,29 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
         console.print(f"{fallback}\nUsing the dataset {dataset.name!r} instead. Nothing is compared with the paper.")
     folder = OutputFolder(Path(choices.out or default_folder(choices)).expanduser())
     refuse_inside(folder.root, dataset, "--out")
-    policy = choices.split or study.split
-    split = make_split(dataset, policy)
-    if all(sample.crowd.all() for sample in split.train):
+    policy, trains = choices.split or study.split, any(not (row.checkpoint or row.predictions) for row in rows)
+    split = make_split(with_groups(dataset, choices.groups or study.groups), policy, trains=trains)
+    if trains and all(sample.crowd.all() for sample in split.train):
         raise InputError(f"{where}: no training image has an object. Check the labels with `shipbench audit`.")
-    _warn_of_specks(split, settings.common.size)
+    if trains:
+        _warn_of_specks(split, settings.common.size)
     split = on_validation(split) if choices.validate else split
     data = describe(split, fallback)
 
     imports = study_file(choices.study).resolve().parent
-    planner = Planner(settings, split, where, policy, executor.machine(), folder, imports, choices.steps, choices.start)
+    planner = Planner(
+        settings,
+        split,
+        where,
+        policy,
+        executor.machine(),
+        folder,
+        imports,
+        executor.reads,
+        choices.steps,
+        choices.start,
+        choices.dry_run,
+    )
     imported = {row.name: read_imported(planner, row) for row in rows if row.predictions}
     entries = {(name, 0): Entry(row=name, seed=0, key=found.record.key) for name, found in imported.items()}
     jobs: dict[str, tuple[Job, Row]] = {}
@@ -115,7 +131,7 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
         detections=detection_limit(split.test),
         data=data,
         entries=tuple(sorted(entries.values(), key=lambda entry: order[entry.row])),
-        anchors=study_anchors(specs, split) if study.anchor_report else None,
+        anchors=study_anchors(specs, split) if study.anchor_report and split.train else None,
     )
     return Plan(manifest, planner, dict(jobs.values()), tuple(imported.values()))
 

@@ -1,25 +1,37 @@
 """From a study's rows to jobs, and to the records of rows that are only a predictions file."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from shipbench.baselines.anchors import cluster_anchors
+from shipbench.baselines.errors import ModelError
 from shipbench.baselines.spec import Start
-from shipbench.baselines.weights.sources import locate
-from shipbench.datasets.atomic import replacing
+from shipbench.baselines.weights.sources import known_digest, locate
 from shipbench.datasets.dataset import Detections, Split
+from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.datasets.predictions import read_predictions, write_predictions
 from shipbench.evaluation.matching import detection_limit
-from shipbench.records.folder import OutputFolder, file_digest, write
+from shipbench.records.folder import OutputFolder, write
 from shipbench.records.job import Job
-from shipbench.records.keys import option_files, run_key, runtime_versions, sources, split_identity, versions
-from shipbench.records.schema import PREDICTIONS, RECORD, Entry, Model, RunRecord, StartKind
+from shipbench.records.keys import (
+    Sources,
+    model_identity,
+    run_key,
+    runtime_versions,
+    sources,
+    split_identity,
+)
+from shipbench.records.schema import DIGITS, IMAGES, PREDICTIONS, Entry, Model, RunImages, RunRecord, StartKind
 from shipbench.studies.profiles import ResolvedProfile
 from shipbench.studies.recipe import box_sizes, resolve
 from shipbench.studies.row import Row
 from shipbench.sweep.data import transfer_split
+from shipbench.sweep.lineage import refuse_seen, trained_on
 from shipbench.sweep.local import Machine
 
 
@@ -34,8 +46,12 @@ class Planner:
     machine: Machine
     folder: OutputFolder
     imports: Path  # where the user's factories are
+    reads: Callable[[Model, int], tuple[Path, ...]]  # the user's files that a model reads
     steps: int | None = None
     start: str | None = None
+    dry_run: bool = False  # then nothing is downloaded
+    _code: dict[str, tuple[tuple[Path, ...], Sources]] = field(default_factory=dict)  # a row's seeds share these
+    _starts: dict[Start, tuple[str | None, frozenset[str]]] = field(default_factory=dict)
 
     @property
     def schedule(self) -> int:
@@ -64,7 +80,13 @@ class Planner:
 
     def job(self, row: Row, seed: int) -> Job:
         """Another runtime than PyTorch makes a second run from the first one's weights, so it never trains again."""
-        job, runtime = self._in_pytorch(row, seed), self.settings.recipe(row).runtime
+        try:
+            job, runtime = self._in_pytorch(row, seed), self.settings.recipe(row).runtime
+        except MissingDataset:
+            raise
+        except (InputError, ModelError) as error:
+            message = str(error)
+            raise InputError(message if message.startswith("Row ") else f"Row {row.name!r}: {message}") from error
         if runtime == "pytorch":
             return job
         libraries = job.record.versions | runtime_versions(runtime)
@@ -99,21 +121,20 @@ class Planner:
             classes=split.dataset.classes,
             anchors=cluster_anchors(box_sizes(self.split.train, recipe.size), spec.anchors) if clustered else None,
         )
-        code = sources(model.factory, model.folder)
-        libraries = versions(code.libraries)
+        reads, code = self._sources(model, recipe.size, is_own=row.model is None)
+        digest, inherited = (None, frozenset(first.trained_on)) if first else self._first_weights(start)
         used = {"size", "precision", "score_floor", "nms_iou"} if kind == "external" else None
         key = run_key(
             spec.name,
             seed,
-            model=model.model_dump(),
-            files=option_files(spec, model.folder),
+            model=model_identity(model),
             recipe=recipe.model_dump(include=used),
-            start=[kind, first.key if first else file_digest(locate(start)) if start.kind == "file" else start.source],
+            start=[kind, first.key if first else digest],
             split=split_identity(split),
             detections=detection_limit(split.test),
             device=self.machine.kind,
             source=code.digest,
-            versions=libraries,
+            versions=code.versions,
         )
         origin = first.key if first else start.source
         record = self.record(
@@ -123,12 +144,47 @@ class Planner:
             split,
             model=model,
             recipe=recipe,
-            versions=libraries,
+            versions=code.versions,
             source=code.digest,
+            start_digest=digest,
             start_source=origin,
             train_precision=recipe.precision,
         )
-        return Job(record, start, split.train, split.val, split.test, split.dataset.classes, self.folder.root, first)
+        images = images_of(split)
+        learnt = sorted(inherited.union(() if kind == "external" else images.train.values()))
+        parts = split.train, split.val, split.test
+        return Job(record, start, *parts, split.dataset.classes, self.folder.root, images, learnt, reads, first)
+
+    def _sources(self, model: Model, size: int, is_own: bool) -> tuple[tuple[Path, ...], Sources]:
+        if (name := f"{size} {model.model_dump_json()}") not in self._code:
+            reads = self.reads(model, size) if is_own else ()
+            self._code[name] = reads, sources(model, reads)
+        return self._code[name]
+
+    def _first_weights(self, start: Start) -> tuple[str | None, frozenset[str]]:
+        """Their digest, and those of the images that they learnt from, where shipbench trained them."""
+        if start.kind == "scratch":
+            return None, frozenset()
+        if start not in self._starts:
+            if start.kind == "file":
+                remedy = "Use weights that were trained on this study's split, or test on other images."
+                refuse_seen(locate(start), self.split.test, self.split.train, remedy)
+            elif not self.dry_run and known_digest(start) is None:
+                locate(start)
+            self._starts[start] = (
+                known_digest(start),
+                trained_on(locate(start)) if start.kind == "file" else frozenset(),
+            )
+        return self._starts[start]
+
+
+@lru_cache(maxsize=4)
+def images_of(split: Split) -> RunImages:
+    train, val, test = (
+        {sample.name: split.digests[sample.name][:DIGITS] for sample in part}
+        for part in (split.train, split.val, split.test)
+    )
+    return RunImages(train=train, val=val, test=test)
 
 
 @dataclass(frozen=True)
@@ -137,11 +193,12 @@ class Imported:
     detections: Detections
 
     def store(self, folder: OutputFolder, split: Split) -> None:
-        if not folder.has_run(self.record.key):
-            with replacing(folder.run(self.record.key)) as into:
-                into.mkdir()
+        if folder.damaged(self.record.key):
+            with TemporaryDirectory(prefix=".", dir=folder.root) as scratch:
+                (into := Path(scratch, "record")).mkdir()
                 write_predictions(self.detections, split.test, split.dataset.classes, into / PREDICTIONS)
-                write(self.record, into / RECORD)
+                write(images_of(split), into / IMAGES)
+                folder.store(self.record, into)
 
 
 def read_imported(planner: Planner, row: Row) -> Imported:

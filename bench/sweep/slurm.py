@@ -21,8 +21,8 @@ from submitit.helpers import Checkpointable
 
 from shipbench.datasets.errors import InputError
 from shipbench.records.folder import OutputFolder, read, write
-from shipbench.records.job import Job, Progress
-from shipbench.records.schema import Stored
+from shipbench.records.job import Job, Progress, ProgressCallback, RunFailed
+from shipbench.records.schema import Model, Stored
 from shipbench.sweep.local import JobProgressCallback, Local, Machine
 from shipbench.sweep.slurm_options import Cluster
 
@@ -33,6 +33,7 @@ class Status(Stored):
     """How far a run has come on its node."""
 
     progress: Progress | None = None
+    ended: bool = False
     failure: str | None = None
 
 
@@ -61,25 +62,31 @@ def probe_node(device: str, answer: Path) -> None:
 
 
 class SlurmJob(Checkpointable):
-    """Records or times some runs. Near its time limit submitit requeues it, and a run goes on from its checkpoint."""
+    """Records a run, or times them all. Near its time limit submitit requeues it, and a run goes on where it was."""
 
-    def __init__(self, jobs: Sequence[Job], timed: bool, device: str, mailbox: Mailbox) -> None:
-        self.jobs, self.timed, self.device, self.mailbox = jobs, timed, device, mailbox
+    def __init__(self, name: str, jobs: Sequence[Job], timed: bool, device: str, mailbox: Mailbox) -> None:
+        self.name, self.jobs, self.timed, self.device, self.mailbox = name, jobs, timed, device, mailbox
         self.reported = 0.0
 
     def __call__(self) -> None:
         if self.device == "cpu" and (cpus := os.environ.get("SLURM_CPUS_PER_TASK")):
             os.environ.setdefault("OMP_NUM_THREADS", cpus)  # not every cluster hides a node's other cores
         with Local(self.device) as local:
-            for job in self.jobs:
-                if failure := local.complete(job, self._report, self.timed):
-                    write(Status(failure=failure), self.mailbox.file(job.key))
+            failure = None
+            try:
+                if self.timed:
+                    local.time(self.jobs, self._report)
+                else:
+                    failure = local.complete(self.jobs[0], lambda _, progress: self._report(progress))
+            except RunFailed as error:
+                failure = str(error)
+        write(Status(ended=True, failure=failure), self.mailbox.file(self.name))
 
-    def _report(self, job: Job, progress: Progress) -> None:
+    def _report(self, progress: Progress) -> None:
         if time.time() - self.reported > REPORT_SECONDS:
             self.reported = time.time()
             with suppress(OSError):
-                write(Status(progress=progress), self.mailbox.file(job.key))
+                write(Status(progress=progress), self.mailbox.file(self.name))
 
 
 MINUTES = 60
@@ -175,7 +182,8 @@ GRACE = 10.0  # seconds for a shared file system to show what a job wrote before
 class Slurm:
     """An array with a job for each run, and then one job that times them all, so that their speeds can be ranked."""
 
-    def __init__(self, cluster: Cluster, root: Path, console: Console) -> None:
+    def __init__(self, cluster: Cluster, root: Path, local: Local, console: Console) -> None:
+        self.local = local
         self.folder, self.console = OutputFolder(root), console
         self.mailbox = Mailbox(root.resolve() / "slurm")
         self.queue = Queue(cluster, self.mailbox.root)
@@ -198,44 +206,51 @@ class Slurm:
                 )
         return read(NodeInfo, answer).machine
 
+    def reads(self, model: Model, size: int) -> tuple[Path, ...]:
+        return self.local.reads(model, size)
+
     def execute(self, jobs: Sequence[Job], watch: JobProgressCallback) -> Iterator[tuple[Job, str | None]]:
-        with self._detachable():
-            untrained = {job.key: [job] for job in jobs if not self.folder.has_run(job.key)}
-            yield from self._stage(untrained, watch, timed=False)
-            untimed = [job for job in jobs if self.folder.has_run(job.key) and not self.folder.timing(job.key)]
-            name = f"timing-{hashlib.sha256(repr([job.key for job in jobs]).encode()).hexdigest()[:8]}"
-            yield from self._stage({name: untimed} if untimed else {}, watch, timed=True)
+        by_key = {job.key: job for job in jobs}
+        groups = {key: [job] for key, job in by_key.items()}
+        for key, failure in self._stage(groups, lambda key, step: watch(by_key[key], step), timed=False):
+            yield by_key[key], failure
+
+    def time(self, jobs: Sequence[Job], tell: ProgressCallback) -> None:
+        name = f"timing-{hashlib.sha256(repr([job.key for job in jobs]).encode()).hexdigest()[:8]}"
+        for _, failure in self._stage({name: list(jobs)}, lambda _, step: tell(step), timed=True):
+            if failure:
+                raise RunFailed(failure)
 
     def _stage(
-        self, groups: dict[str, list[Job]], watch: JobProgressCallback, timed: bool
-    ) -> Iterator[tuple[Job, str | None]]:
+        self, groups: dict[str, list[Job]], tell: Callable[[str, Progress], None], timed: bool
+    ) -> Iterator[tuple[str, str | None]]:
+        """A Slurm job for each named group. Yields each name as its job ends, with the reason if it failed."""
         if not groups:
             return
-        jobs = {job.key: job for group in groups.values() for job in group}
-        for key in jobs:
-            self.mailbox.file(key).unlink(missing_ok=True)
+        for name in groups:
+            self.mailbox.file(name).unlink(missing_ok=True)
         # Slurm gives a job its GPU alone, but CPU jobs on one node share its caches and memory.
-        submitted = self.queue.submit(
-            {name: SlurmJob(group, timed, self.device, self.mailbox) for name, group in groups.items()},
+        ids = self.queue.submit(
+            {name: SlurmJob(name, group, timed, self.device, self.mailbox) for name, group in groups.items()},
             exclusive=timed and self.device == "cpu",
         )
-        ids = {job.key: submitted[name] for name, group in groups.items() for job in group}
         arrays = dict.fromkeys(job.partition("_")[0] for job in ids.values())
         self.console.print(f"{'Timing' if timed else 'Training'} in Slurm job {', '.join(arrays)}.")
 
-        def done(key: str) -> bool:
-            return self.folder.timing_file(key).exists() if timed else self.folder.has_run(key)
+        def done(name: str) -> bool:
+            return self.mailbox.status(name).ended or not (timed or groups[name][0].is_due(self.folder))
 
-        def show(key: str, state: str) -> None:
-            progress = self.mailbox.status(key).progress if state == "RUNNING" else None
-            watch(jobs[key], progress or Progress(state.lower(), 0, 1))
+        def show(name: str, state: str) -> None:
+            progress = self.mailbox.status(name).progress if state == "RUNNING" else None
+            tell(name, progress or Progress(state.lower(), 0, 1))
 
-        for key, succeeded in self._wait(ids, done, show):
-            lost = (
-                f"Slurm job {ids[key]} ended without a result: it was cancelled, or lost its node or ran out of "
-                f"memory. See {self.queue.log(ids[key])}."
-            )
-            yield jobs[key], None if succeeded else self.mailbox.status(key).failure or lost
+        with self._detachable():
+            for name, ended in self._wait(ids, done, show):
+                lost = (
+                    f"Slurm job {ids[name]} ended without a result: it was cancelled, or lost its node or ran out of "
+                    f"memory. See {self.queue.log(ids[name])}."
+                )
+                yield name, self.mailbox.status(name).failure if ended else lost
 
     def _wait(
         self, ids: dict[str, str], done: Callable[[str], bool], show: Callable[[str, str], None]

@@ -1,8 +1,10 @@
 """Carry out a plan, keeping the manifest and the tables up to date as its runs end."""
 
 import time
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,11 +14,11 @@ from shipbench.analysis.tables import write_tables
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.weights.sources import locate
 from shipbench.datasets.coco import write_truth
-from shipbench.datasets.errors import InputError
+from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.records.folder import write
 from shipbench.records.job import Job, RunFailed
-from shipbench.records.schema import Entry
-from shipbench.sweep.local import Executor, Local
+from shipbench.records.schema import WEIGHTS, Entry
+from shipbench.sweep.local import TIMING_LOG, Executor, Local
 from shipbench.sweep.output import adopt
 from shipbench.sweep.plan import Plan
 from shipbench.sweep.progress import Display, clock
@@ -43,20 +45,47 @@ class Sweep:
 
     def carry_out(self, executor: Executor, local: Local, share: Path | None) -> None:
         """`local` checks the rows, and `executor` runs them."""
+        jobs = self._prepare(local, share)
+        self.console.print(self.plan.summary(len(jobs)))
+        self._execute(jobs, executor)
+
+    def time(self, executor: Executor) -> None:
+        """Time a seed of every row in one pass, unless their timings come from one that was sound."""
+        jobs = {job.key: job for job in self.plan.jobs}
+        rows: dict[str, list[str]] = {}
+        for entry in self.manifest.entries:
+            if entry.status == "done" and entry.key in jobs:
+                rows.setdefault(entry.row, []).append(entry.key)
+        timed = list(dict.fromkeys(keys[0] for keys in rows.values()))
+        timings = [self.folder.timing(key) for key in timed]
+        passes = {timing.timing_pass if timing and not timing.disturbed else None for timing in timings}
+        if len(passes) > 1 or None in passes:
+            self._time([jobs[key] for key in timed], executor)
+        for first, *others in rows.values():  # the seeds of a row have one network
+            for key in others:
+                if (timing := self.folder.timing(first)) and timing != self.folder.timing(key):
+                    write(timing, self.folder.timing_file(key))
+
+    def _time(self, jobs: list[Job], executor: Executor) -> None:
+        display, before, reason = Display(self.console), {job: self.folder.timing(job.key) for job in jobs}, ""
         try:
-            jobs = self._prepare(local, share)
-            self.console.print(self.plan.summary(len(jobs)))
-            self._execute(jobs, executor)
-        except KeyboardInterrupt:
-            self.console.print("Stopped. The same command goes on from here.")
-            raise
+            with display.bars:
+                executor.time(jobs, partial(display.update, "speed:"))
+        except RunFailed as error:
+            reason = f": {error}"
+        after = {job: self.folder.timing(job.key) for job in jobs}
+        if missed := [self.plan.jobs[job].name for job in jobs if after[job] == before[job]]:
+            message = f"{', '.join(missed)} could not be timed{reason or '.'} Log: {self.folder.log_file(TIMING_LOG)}"
+            warnings.warn(message, InputWarning, stacklevel=1)
+        elif any(timing and timing.disturbed for timing in after.values()):
+            self.console.print("The machine was too busy to rank speeds. The same command times the rows again.")
 
     def _prepare(self, local: Local, share: Path | None) -> list[Job]:
         """The jobs still to do. Bad input among them is refused here, before any training."""
         for job in self.plan.jobs:
             adopt(job, share)
         for job, row in self.plan.jobs.items():
-            if not self.folder.has_run(job.key):
+            if WEIGHTS in self.folder.damaged(job.key):
                 try:
                     start = (job.first or job).start
                     if start.kind != "scratch":
@@ -72,7 +101,7 @@ class Sweep:
             imported.store(self.folder, split)
         self._write_manifest()
         write_truth(split.test, split.dataset.classes, self.folder.truth_file)
-        return [job for job in self.plan.jobs if not (self.folder.has_run(job.key) and self.folder.timing(job.key))]
+        return [job for job in self.plan.jobs if job.is_due(self.folder)]
 
     def _execute(self, jobs: list[Job], executor: Executor) -> None:
         display = Display(self.console)
@@ -102,7 +131,7 @@ class Sweep:
         if job.key in self.failures:
             return f"FAILED: {self.failures[job.key]} Log: {self.folder.log_file(job.key)}"
         row = results[(results["model"] == self.plan.jobs[job].name) & (results["seed"] == job.record.seed)].iloc[0]
-        figures = {"AP": 100 * row["AP"], "AP50": 100 * row["AP50"], "FPS": row["fps"]}
+        figures = {"AP": 100 * row["AP"], "AP50": 100 * row["AP50"]}
         return ", ".join(f"{name} {value:.1f}" for name, value in figures.items() if pd.notna(value))
 
     def _write_manifest(self) -> None:
@@ -114,4 +143,4 @@ class Sweep:
 
         entries = tuple(entry.model_copy(update=standing(entry)) for entry in self.manifest.entries)
         self.manifest = self.manifest.model_copy(update={"entries": entries})
-        write(self.manifest, self.folder.manifest_file)
+        write(self.manifest, self.folder.manifest_file, backup=True)

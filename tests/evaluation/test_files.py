@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+import shipbench
 from shipbench.commands.compare import compare
 from shipbench.commands.evaluate import evaluate
 from shipbench.datasets.coco import write_truth
@@ -121,3 +123,19 @@ def test_evaluating_imports_no_heavy_library(files):
     )
     command = [sys.executable, "-c", code, files / "found.json", files / "truth.json"]
     assert subprocess.run(command, check=True, capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_dataset_without_a_split_is_scored_whole_if_the_predictions_cover_it(draw_shapes, tmp_path):
+    data = draw_shapes(tmp_path / "data", 20)
+    shutil.rmtree(data / "ImageSets")
+    samples = open_dataset(data).samples
+
+    def scored(images):
+        """The first of each image's two objects is found."""
+        found = [{"file_name": image.name, "bbox": image.boxes[0].tolist(), "score": 0.9} for image in images]
+        (tmp_path / "found.json").write_text(json.dumps(found))
+        scores = shipbench.evaluate(tmp_path / "found.json", data)
+        return scores.scope.split, scores.scope.images, scores.recall
+
+    assert scored(samples) == ("all", 20, 0.5)
+    assert scored(shipbench.split(data).test) == ("test", 2, 0.5)

@@ -66,6 +66,18 @@ def test_a_fault_in_the_model_fails(study, old, new, alarm):
     assert alarm in failures(study)
 
 
+@pytest.mark.parametrize(
+    ("worst", "alarm", "reason"), [(0.2, "a AP50", "allowed 10.0% or more"), (0.0, "a baseline", "can fail")]
+)
+def test_a_baseline_of_noisy_seeds_does_not_pass_a_model_that_swaps_x_and_y(study, worst, alarm, reason):
+    file = study.root / "study.baseline.json"
+    noisy = {"expected": 0.28, "tolerance": 0.293, "values": [worst, 0.28, 0.56 - worst]}
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"rows": {"a": {"AP": noisy, "AP50": noisy}}}))
+    study.edit("tiny.py", "own.reshape(-1, 4)", "own.reshape(-1, 4)[:, [1, 0, 3, 2]]")
+    assert reason in failures(study)[alarm]
+    assert "| passed | accuracy | a |" not in (study.out.root / "gate.md").read_text()
+
+
 def test_a_row_that_either_side_lacks_fails(study):
     study.write(study.row("a") | {"name": "b"})
     failed = failures(study)

@@ -23,6 +23,12 @@ def project(tmp_path, shapes, monkeypatch):
 
 
 @pytest.fixture(scope="session")
+def make_study(tmp_path_factory, shapes):
+    """A project that outlasts one test."""
+    return lambda *labels, **recipe: Project(tmp_path_factory.mktemp("project"), shapes, *labels, **recipe)
+
+
+@pytest.fixture(scope="session")
 def local():
     """One worker for all the tests, so that torch is imported once. It saves a checkpoint after every step."""
     with pytest.MonkeyPatch.context() as patch:
@@ -35,10 +41,10 @@ def local():
 
 @pytest.fixture
 def train(local):
-    """Make a job's record, without timing it. Returns its predictions, or the reason that it failed."""
+    """Make a job's record. Returns its predictions, or the reason that it failed."""
 
     def complete(job, watch=lambda *_: None):
-        failure = local.complete(job, watch, timed=False)
+        failure = local.complete(job, watch)
         return failure or (job.root / "runs" / job.key / "predictions.json").read_bytes()
 
     return complete

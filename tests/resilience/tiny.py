@@ -29,7 +29,8 @@ class Tiny(shipbench.Detector):
         )
 
     def loss(self, batch):
-        self.misbehave(batch.progress)
+        if torch.is_grad_enabled():
+            self.misbehave(batch.progress)
         scores, boxes = self.decode(batch.images)
         is_object, errors = torch.zeros_like(scores), [boxes.new_zeros(1, 4)]
         for image, truths in enumerate(batch.boxes):

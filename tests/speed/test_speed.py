@@ -2,15 +2,19 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from importlib.util import find_spec
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import shipbench
-from shipbench.inference import latency as timing
+from shipbench.inference import latency
+from shipbench.inference.runtimes import onednn
 from shipbench.records.folder import OutputFolder
 from shipbench.records.schema import WEIGHTS
 
@@ -22,6 +26,8 @@ from torch import nn
 from shipbench import Boxes, Detector
 
 class Halves(Detector):
+    replayable = True
+
     def __init__(self, task, split=False):
         super().__init__()
         self.network, self.split = nn.Sequential(nn.Conv2d(3, 4, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1)), split
@@ -113,8 +119,53 @@ def test_bad_input_is_refused(out, row, options, message):
         shipbench.speed(out.root / row, **options)
 
 
-def test_models_take_turns():
-    turns = []
-    watches = [SimpleNamespace(turn=lambda _, name=name: turns.append(name), timing=lambda: None) for name in "ab"]
-    timing.measure(watches, 3)
-    assert "".join(turns) == "ababab"
+def test_run_ends_with_one_pass_over_its_rows(out):
+    timings = [out.timing(entry.key) for entry in out.manifest().entries]
+    assert len({timing.timing_pass for timing in timings} - {None}) == 1
+    assert [len(timing.rounds) for timing in timings] == [20, 20]
+    # Only the first is one call of `run`, so the two compare in plain PyTorch.
+    engines = ["onednn" if onednn.available(torch.device("cpu")) else "eager", "eager"]
+    assert (
+        [timing.engine for timing in timings] == [out.record(e.key).engine for e in out.manifest().entries] == engines
+    )
+    if engines[0] != "eager":
+        assert timings[1].eager_rounds == timings[1].rounds
+        assert len(timings[0].eager_rounds) == 20
+        assert timings[0].eager_rounds != timings[0].rounds
+
+
+class Scripted(latency.Stopwatch):
+    """Its turns take the milliseconds that `script` gives for the number of turns so far."""
+
+    def __init__(self, script, turns):
+        runtime = SimpleNamespace(name="pytorch", engine="eager")
+        self.predictor = SimpleNamespace(runtime=runtime, device=torch.device("cpu"), precision="fp32", size=64)
+        self.script, self.turns = script, turns
+
+    def turn(self, index, plain):
+        self.turns.append((index, self))
+        return np.array([[0, self.script(len(self.turns)), 0.0]])
+
+
+@pytest.mark.parametrize(
+    ("script", "turns", "disturbed"),
+    [
+        (lambda _: 5, 40, False),
+        (lambda turn: 15 if turn <= 16 else 5, 80, False),
+        (lambda turn: 15 if turn % 40 < 16 else 5, 120, True),
+    ],
+    ids=["quiet", "busy at first", "always busy"],
+)
+def test_rows_take_turns_at_each_image_and_a_disturbed_pass_is_repeated(monkeypatch, script, turns, disturbed):
+    monkeypatch.setattr(latency, "waited", lambda: 0.0)
+    taken = []
+    a, b = latency.measure([Scripted(script, taken), Scripted(script, taken)])
+    assert [index for index, _ in taken] == [index for index in range(10) for _ in "ab"] * (turns // 20)
+    assert all(one is not other for (_, one), (_, other) in zip(taken[::2], taken[1::2], strict=True))
+    assert a.disturbed == b.disturbed == disturbed
+    assert a.fps == b.fps == 200
+
+
+def test_speed_needs_no_module_that_windows_lacks():
+    code = "import sys, torch, psutil; sys.modules['resource'] = None; import shipbench.commands.speed_worker"
+    subprocess.run([sys.executable, "-c", code], check=True)

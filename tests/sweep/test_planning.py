@@ -12,14 +12,16 @@ from shipbench import InputError
 from shipbench.sweep.local import Machine
 from shipbench.sweep.plan import RunOptions, make_plan
 
-CPU = SimpleNamespace(machine=lambda: Machine("cpu", ("cpu",), ("fp32",)))
+CPU = SimpleNamespace(machine=lambda: Machine("cpu", ("cpu",), ("fp32",)), reads=lambda *_: ())
 
 
 @pytest.fixture
 def plan(shapes, tmp_path):
     def make(study, **choices):
         return make_plan(
-            RunOptions(study, **{"data": shapes, "out": tmp_path / "out"} | choices), CPU, Console(quiet=True)
+            RunOptions(study, **{"data": shapes, "out": tmp_path / "out", "dry_run": True} | choices),
+            CPU,
+            Console(quiet=True),
         )
 
     return make

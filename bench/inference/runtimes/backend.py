@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,6 +44,7 @@ class Runtime:
         self.engine: Engine = "eager"  # what computes the network now
         self.span: tuple[float, float] | None = None  # when the network began and ended, within one prediction
         self._calls, self._inside = 0, False  # of `run`, in this prediction
+        self._paused = False
         self._layers: Hashable = None  # what the graphs were recorded from
         self._graphs: dict[Hashable, Graph] = {}
         self._replays_to_check = CHECKED_REPLAYS
@@ -66,6 +68,15 @@ class Runtime:
         self.span, self._calls = None, 0
         return self.detector.predict(images, limits)
 
+    @contextmanager
+    def plain(self, wanted: bool = True) -> Iterator[None]:
+        """Compute in plain PyTorch for a while, and keep the graphs."""
+        self._paused = wanted
+        try:
+            yield
+        finally:
+            self._paused = False
+
     def _probe(self, limits: Limits, brightness: float) -> object:
         """Predict in plain PyTorch, and return the state that this leaves."""
         side = round_up(max(128, self.detector.min_size), self.detector.stride)
@@ -81,7 +92,7 @@ class Runtime:
         synchronize(self.device)
         began, self._inside = time.perf_counter(), True
         try:
-            if self.engine != "eager":
+            if self.engine != "eager" and not self._paused:
                 try:
                     return self._replay(plain, inputs, call)
                 except Exception as error:
