@@ -239,12 +239,14 @@ def speed(
 def predict(
     run: Annotated[Path, Argument(help="A run record, or OUTPUT/ROW such as results/table3-quick/afmsffnet.")],
     images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Image files, or folders of them.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets boxes.json and the pictures.")] = Path("predictions"),
+    out: Annotated[Path, Option(metavar="DIR", help="Gets the boxes and the pictures.")] = Path("predictions"),
     score: Annotated[float, Option(metavar="S", help="The lowest score to keep.")] = 0.25,
     device: Device = "auto",
+    scale: Annotated[float | None, Option(metavar="Z", help="Predict in windows, with each image scaled by Z.")] = None,
+    bands: Annotated[str | None, Option(metavar="B,...", help="A raster's bands, by number or name.")] = None,
 ) -> None:
     """Write a run's boxes for your images, and annotated pictures."""
-    boxes = shipbench.predict(run, images, out=out, score=score, device=device)
+    boxes = shipbench.predict(run, images, out=out, score=score, device=device, scale=scale, bands=bands)
     print(f"{len(boxes)} boxes in {out / 'boxes.json'}, with the pictures beside it.")
 
 

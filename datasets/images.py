@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,13 +27,13 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 AT_ONCE = 4_000_000  # pixels that are held as floats; also the most that a stretch is fitted to
 SAMPLED_STRIPS = 32
+RUN_PIXELS = 16_000_000  # of neighbouring windows that are read together
 
 
 class Array:
     """The bands of an image in memory, [H, W] or [H, W, bands]."""
 
     nodata = palette = None
-    on_earth = False
 
     def __init__(self, samples: NDArray[Any]) -> None:
         self.samples = np.atleast_3d(samples)
@@ -77,6 +78,20 @@ class Reader:
         for strip in strips:
             pixels[strip.top - window.top : strip.bottom - window.top] = self._rgb(strip)
         return pixels
+
+    def windows(self, windows: Iterable[Window]) -> Iterator[Pixels]:
+        """The pixels of each. Neighbours in a row are read together, since a file may store whole rows."""
+        for _, row in groupby(windows, lambda window: (window.top, window.bottom)):
+            runs: list[list[Window]] = []
+            for window in row:
+                joins = runs and runs[-1][-1].left <= window.left <= runs[-1][-1].right
+                if not joins or (window.right - runs[-1][0].left) * window.shape[0] > RUN_PIXELS:
+                    runs.append([])
+                runs[-1].append(window)
+            for run in runs:
+                span = run[0]._replace(right=max(window.right for window in run))
+                pixels = self.read(span)
+                yield from (pixels[window.inside(span).slices] for window in run)
 
     def reduced(self, most: int) -> Pixels:
         """The whole image, averaged down by the least whole factor that leaves about `most` pixels or fewer."""
@@ -149,6 +164,11 @@ class Reader:
         return pixels
 
 
+def is_blank(pixels: Pixels) -> bool:
+    """Whether it has one colour all over, as where there is no data."""
+    return all((part == pixels[0, 0]).all() for part in (pixels[::16, ::16], pixels))
+
+
 def _strips(window: Window, rows: int) -> list[Window]:
     return [
         window._replace(top=top, bottom=min(top + rows, window.bottom))
@@ -167,7 +187,8 @@ def open_image(image: Path | NDArray[Any], bands: Bands | None = None, stretch: 
         samples = _decode(image, cv2.IMREAD_ANYCOLOR)
         if samples.ndim == 3:
             cv2.cvtColor(samples, cv2.COLOR_BGR2RGB, samples)
-        yield Reader(Array(samples), image, bands, stretch)
+        named = any(isinstance(band, str) for band in bands or ())  # a picture has no polarisations to choose from
+        yield Reader(Array(samples), image, None if named else bands, stretch)
         return
     from shipbench.datasets.rasters import Raster  # GDAL takes a tenth of a second to load
 

@@ -52,11 +52,10 @@ class Raster:
             self.names: list[str | None] = [file.descriptions[number - 1] for number in self._numbers]
             self.dtype = np.dtype("complex64" if file.dtypes[0] == "complex_int16" else file.dtypes[0])
             self.nodata: float | None = file.nodata
-            self.on_earth = bool(file.gcps[1] or (file.crs and not file.transform.is_identity))
             self.palette = self._palette(kinds[0] == ColorInterp.palette)
             # In a photograph, alpha is transparency and is ignored. In a map it marks where there is data.
             flags = file.mask_flag_enums[0]
-            is_map = self.on_earth or self.dtype != np.uint8
+            is_map = bool(file.crs or file.gcps[1]) or self.dtype != np.uint8
             self._masked = MaskFlags.per_dataset in flags and (is_map or MaskFlags.alpha not in flags)
 
     def _palette(self, listed: bool) -> Pixels | None:

@@ -16,14 +16,16 @@ FALSE_ALARM: Colour = (255, 40, 40)
 MISS: Colour = (30, 130, 255)
 
 
-def annotate(image: Pixels, boxes: Floats, captions: Sequence[str], colour: Colour = HIT) -> Pixels:
+def annotate(
+    image: Pixels, boxes: Floats, captions: Sequence[str], colour: Colour = HIT, line: int | None = None
+) -> Pixels:
     """A copy of an RGB image [H, W, 3] with boxes [N, 4] (left, top, width, height), each with its caption.
 
     Lines run just outside a box, so that they do not hide a ship a few pixels wide. Earlier boxes' captions lie on top.
     """
     canvas = Image.fromarray(image).convert("RGB")
     pen = ImageDraw.Draw(canvas)
-    line = max(1, round(max(canvas.size) / 500))
+    line = line or max(1, round(max(canvas.size) / 500))
     font = ImageFont.load_default(size=9 + 3 * line)
     frames = np.rint(corners(np.asarray(boxes, dtype=np.float64).reshape(-1, 4))) + np.array(
         [-line, -line, line - 1, line - 1]

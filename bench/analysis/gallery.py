@@ -1,7 +1,9 @@
 """The figures that show test images. Which images is settled by the labels alone, never by how a model did."""
 
+import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +14,13 @@ from shipbench.analysis.cache import DAMAGE
 from shipbench.analysis.results import Results
 from shipbench.datasets.dataset import Pixels, Sample
 from shipbench.datasets.errors import InputError, InputWarning
-from shipbench.datasets.images import read_image
+from shipbench.datasets.images import open_image
+from shipbench.datasets.windows import Framing, Window, close_up
 from shipbench.evaluation.errors import image_outcome
 from shipbench.records.schema import HEATMAPS
 from shipbench.reports.figures import gallery
 from shipbench.reports.figures.style import Plot
+from shipbench.studies.recipe import Recipe
 
 SCENES = 4
 
@@ -28,17 +32,27 @@ def typical_and_crowded(samples: Sequence[Sample], count: int) -> list[Sample]:
     return list(dict.fromkeys(ordered[int(place * len(ordered))] for place in places if ordered))
 
 
-def _scenes(results: Results, samples: Sequence[Sample]) -> list[gallery.Scene]:
-    """Those of the images that are still on disk as they were."""
+def _framing(results: Results, row: str) -> Framing:
+    return (results.rows.records(row)[0].recipe or Recipe()).framing
+
+
+def _scenes(results: Results, windows: Mapping[Sample, Window], framing: Framing) -> list[gallery.Scene]:
+    """A window on each of the images that are still on disk as they were."""
     scenes = []
-    for sample in samples:
-        try:
-            image = read_image(Path(results.data.paths[sample.name]))
-        except (KeyError, InputError, OSError):
-            continue
-        if image.shape[:2] == (sample.height, sample.width):
-            scenes.append(gallery.Scene(sample.name, image, sample.boxes[~(sample.crowd | sample.difficult)]))
+    for sample, window in windows.items():
+        with (
+            suppress(KeyError, InputError, OSError),
+            open_image(Path(results.data.paths[sample.name]), framing.bands, framing.stretch) as image,
+        ):
+            if (image.height, image.width) == (sample.height, sample.width):
+                truth = sample.boxes[~(sample.crowd | sample.difficult)]
+                scenes.append(gallery.Scene(sample.name, image.read(window), truth, window[:2]))
     return scenes
+
+
+def _part(heat: Pixels, spanned: Window, wanted: Window) -> Pixels:
+    left, top, right, bottom = np.tile(np.divide(heat.shape, spanned.shape)[::-1], 2) * wanted.inside(spanned)
+    return heat[math.floor(top) : math.ceil(bottom), math.floor(left) : math.ceil(right)]
 
 
 def detections(analysis: Analysis) -> Plot | None:
@@ -47,7 +61,8 @@ def detections(analysis: Analysis) -> Plot | None:
     subsets = [frozenset(names) for names in results.evidence.subsets.values()][:SCENES]
     pools = [[sample for sample in samples if sample.name in names] for names in subsets] or [list(samples)]
     chosen = dict.fromkeys(sample for pool in pools for sample in typical_and_crowded(pool, SCENES // len(pools)))
-    if not rows or not (scenes := _scenes(results, list(chosen))):
+    shown = {sample: close_up(sample) for sample in chosen}
+    if not rows or not (scenes := _scenes(results, shown, _framing(results, rows[0]))):
         return None
     found = [[image_outcome(results.evidence.runs[row][0], scene.name) for row in rows] for scene in scenes]
     outcomes = [[gallery.DrawnBoxes(one.hits, one.false_alarms, one.misses) for one in line] for line in found]
@@ -55,6 +70,8 @@ def detections(analysis: Analysis) -> Plot | None:
         "Detections of each model's first seed at score 0.5 and IoU 0.5: ground truth in green, hits in yellow, false "
         "alarms in red and misses in blue. Images were chosen by their number of objects, not by any model's results."
     )
+    if any(window.shape != (sample.height, sample.width) for sample, window in shown.items()):
+        caption += " Of a large scene, the busiest part is shown."
     titles = [results.label(row) for row in rows]
     draw = partial(gallery.detections, scenes=scenes, titles=titles, outcomes=outcomes)
     return Plot("detections", caption, draw, photograph=True, short=any(map(results.is_short, rows)))
@@ -72,9 +89,16 @@ def heatmaps(analysis: Analysis) -> Plot | None:
                 message = f"{path}: the file is damaged, so its maps are left out. Run the study again to restore it."
                 warnings.warn(message, InputWarning, stacklevel=1)
     shared = [sample for sample in results.store.truth[0] if maps and all(sample.name in own for own in maps.values())]
-    if not (scenes := _scenes(results, typical_and_crowded(shared, SCENES))):
+    framings, chosen = [_framing(results, row) for row in maps], typical_and_crowded(shared, SCENES)
+    # Each map spans its own model's view. The views have one centre, so all the maps cover the least of them.
+    views = {sample.name: [framing.view(sample) for framing in framings] for sample in chosen}
+    least = {name: min(own, key=lambda view: view.shape) for name, own in views.items()}
+    if not chosen or not (scenes := _scenes(results, {one: least[one.name] for one in chosen}, framings[0])):
         return None
-    heats = [[own[scene.name] for own in maps.values()] for scene in scenes]
+    heats = [
+        [_part(own[name], view, least[name]) for own, view in zip(maps.values(), views[name], strict=True)]
+        for name in (scene.name for scene in scenes)
+    ]
     caption = (
         "Grad-CAM of each model's first seed: where the evidence for its most confident boxes lies. "
         "Each map is scaled to its own peak, so colours do not compare across panels."

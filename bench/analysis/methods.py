@@ -44,6 +44,7 @@ def _training(results: Results) -> Iterator[str]:
         starts = describe({row: STARTS[records[row].start] for row in recipes}, results.titles)
         seeds = describe({row: counted(len(results.keys[row]), "seed") for row in recipes}, results.titles)
         yield f"Models were trained in one common loop, {starts}. Each was trained with {seeds}."
+        yield from _input(results, common)
         yield from _recipe(common)
         changes = [
             f"{results.titles[row]} ({', '.join(f'{key} {value}' for key, value in changed)})"
@@ -57,6 +58,25 @@ def _training(results: Results) -> Iterator[str]:
         yield f"Having had a shorter schedule, {listed(results.names(short))} took no part in comparisons."
     if external := [row for row in records if row not in recipes]:
         yield f"We only scored {listed(results.names(external))}, trained elsewhere."
+
+
+def _input(results: Results, recipe: Recipe) -> Iterator[str]:
+    framing = recipe.framing
+    if framing.is_scene(results.data.longest_side, 0):
+        which = f"Images over {framing.whole_up_to:,} px" if framing.whole_up_to else "Images"
+        yield (
+            f"{which} were scaled by {framing.scale:g} and cut into windows of {framing.size} px that overlap by "
+            f"{framing.overlap} px, whose boxes were merged across the seams."
+        )
+        if framing.whole_up_to:
+            yield f"The others were scaled to {recipe.size} px on their longer side."
+    else:
+        yield f"Images were scaled to {recipe.size} px on their longer side."
+    if framing.bands:
+        yield f"Of a raster's bands we used {listed(map(str, framing.bands))}."
+    if any(problem["kind"] == "more than 8 bits" for problem in results.data.audit.get("problems", ())):
+        stretch = "percentile" if recipe.scale == "auto" else recipe.stretch  # version 1 states neither
+        yield f"Values were brought to 8 bits by shipbench's {stretch} stretch."
 
 
 def _recipe(recipe: Recipe) -> Iterator[str]:
@@ -73,10 +93,7 @@ def _recipe(recipe: Recipe) -> Iterator[str]:
         f"MixUp (probability {recipe.mixup:g}, given Mosaic)" if recipe.mosaic and recipe.mixup else None,
     ]
     used = list(filter(None, augmentations)) or ["no augmentation"]
-    yield (
-        f"Images were scaled to {recipe.size} px on their longer side. Training saw {recipe.images:,} "
-        f"{samples} in batches of {recipe.batch}, with {listed(used)}."
-    )
+    yield f"Training saw {recipe.images:,} {samples} in batches of {recipe.batch}, with {listed(used)}."
     optimizer = {"adamw": "AdamW", "sgd": "SGD"}.get(recipe.optimizer, recipe.optimizer.capitalize())
     yield (
         f"We used {optimizer} in {recipe.precision}, with a peak learning rate of {recipe.lr:g}, "

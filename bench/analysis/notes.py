@@ -146,6 +146,8 @@ def conditions(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> 
         )
     if any(len(results.keys[row]) == 1 for row in results.whole(rows)):
         notes.append(f"{ONE_SEED} Such a row is marked as tied with none.")
+    if any(timing.per_megapixel for row in results.finished(rows) for timing in results.rows.timings(row)):
+        notes.append("The images are scenes, predicted in windows. FPS and latency are for one megapixel of them.")
     if results.manifest.detections > COCO_LIMIT:
         notes.append(
             f"The limit is {results.manifest.detections:,} detections an image, raised from COCO's {COCO_LIMIT} "

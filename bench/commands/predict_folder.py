@@ -9,6 +9,7 @@ from shipbench.datasets.atomic import write_whole
 from shipbench.datasets.errors import InputError, and_more
 
 BOXES = "boxes.json"
+MAP = "boxes.geojson"
 WRITTEN = ".shipbench-written"  # the SHA-256 of every file that was written here, one a line
 
 
@@ -43,6 +44,11 @@ class PredictFolder:
         with (self.root / WRITTEN).open("a") as written:  # first, so that a kill leaves no file unlisted
             written.write(f"{hashlib.sha256(content).hexdigest()}\n")
         write_whole(self.root / name, content)
+
+    def remove(self, name: str) -> None:
+        """An earlier call's file, which would pass for this one's."""
+        if self._is_free(self.root / name):
+            (self.root / name).unlink(missing_ok=True)
 
     def _is_free(self, path: Path) -> bool:
         if path.is_symlink() or path.is_dir():

@@ -69,7 +69,9 @@ class Speed:
         median, p95 = np.percentile(timing.milliseconds, [50, 95]).tolist()
         return {
             **facts,
-            **timing.model_dump(include={"precision", "size", "hardware", "fps", "engine", "disturbed"}),
+            **timing.model_dump(
+                include={"precision", "size", "hardware", "fps", "engine", "disturbed", "per_megapixel"}
+            ),
             **self.measured.scores,
             "recorded_AP": self.recorded_ap,
             "median_ms": median,
@@ -100,6 +102,8 @@ class Speeds:
         timed = [run.as_json() for run in self.runs if run.measured]
         machines = dict.fromkeys("{name}, threads: {threads}".format(**run["hardware"]) for run in timed)
         table = [aligned([HEADINGS, *map(_cells, timed)]), f"On {'; '.join(machines)}.", KEY] if timed else []
+        if any(run["per_megapixel"] for run in timed):
+            table.append("The images are scenes: times and rates are for one megapixel of them.")
         if any(run["disturbed"] for run in timed):
             table.append("The machine was too busy for these speeds to be ranked. Time them again.")
         return "\n".join([*table, *(f"{run.name}: {run.error}" for run in self.failed), *self.notes])

@@ -25,14 +25,20 @@ from shipbench.evaluation.table import (
 __all__ = ["COCO_LIMIT", "Matches", "detection_limit", "match"]
 
 COCO_LIMIT = 100
+SCENE_SIDE, SCENE_ROOM = 2048, 4  # an image with a longer side may have this many detections an object, at least
 EVERY_RULE = -1
 # Entry n holds the rules of the n lowest IoU thresholds, in every size range.
 PASSED = np.array([sum(sum(rules(size)[:n]) for size in SIZES) for n in range(len(IOU_THRESHOLDS) + 1)])
 
 
 def detection_limit(samples: Sequence[Sample]) -> int:
-    """COCO's 100 detections an image, raised by hundreds until the fullest scene can be found whole."""
+    """COCO's 100 detections an image, raised by hundreds until the fullest image can be found whole.
+
+    A large scene needs room for false alarms too, or its curve would end long before that of its own tiles.
+    """
     fullest = max((len(sample.labels) for sample in samples), default=0)
+    if in_scene := max((len(one.labels) for one in samples if max(one.width, one.height) > SCENE_SIDE), default=0):
+        fullest = max(fullest, 10 ** math.ceil(math.log10(SCENE_ROOM * in_scene)))
     return COCO_LIMIT * max(1, math.ceil(fullest / COCO_LIMIT))
 
 

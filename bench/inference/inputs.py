@@ -38,6 +38,15 @@ def fit(image: Pixels, size: int, canvas: tuple[int, int]) -> Pixels:
     return np.asarray(padded, np.uint8)
 
 
+def filled(window: Pixels, side: int) -> Pixels:
+    """A scene that is smaller than a window is padded to a window's length, and so keeps its scale."""
+    height, width = window.shape[:2]
+    if max(height, width) >= side:
+        return window
+    below, beside = (side - height, 0) if height > width else (0, side - width)
+    return np.asarray(cv2.copyMakeBorder(window, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=PADDING), np.uint8)
+
+
 def sent(values: np.ndarray, device: torch.device) -> torch.Tensor:
     """On `device`. From pinned memory, the copy to a GPU does not wait for the work that is queued there."""
     tensor = torch.from_numpy(values)

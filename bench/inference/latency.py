@@ -9,9 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from shipbench.datasets.dataset import Floats, Pixels, Sample
+from shipbench.datasets.dataset import Floats, Sample
+from shipbench.datasets.images import open_image
+from shipbench.datasets.windows import Framing, busiest
 from shipbench.inference.devices import hardware, synchronize
-from shipbench.inference.predictor import Predictor, pixels_of
+from shipbench.inference.inputs import filled
+from shipbench.inference.predictor import Predictor, path_of
+from shipbench.inference.seams import joined
 from shipbench.records.job import spread
 from shipbench.records.schema import Phases, Timing
 
@@ -23,6 +27,7 @@ MOST_WAITING = 0.1  # the share of a sound pass for which its threads wait for a
 SLOW_TURN, MOST_SLOW_TURNS = 1.5, 0.2  # and the share of its turns that take that much longer than on the same image
 KERNELS_A_MODEL = 2048
 BATCH = 8
+MEGAPIXEL = 1_000_000
 
 
 def waited() -> float:
@@ -40,14 +45,41 @@ def keep_kernels(models: int) -> None:
         os.environ.setdefault(cache, str(KERNELS_A_MODEL * models))
 
 
+class Specimen:
+    """What is timed of a test image. Of a scene it is a block of windows, which stands for one megapixel of it."""
+
+    def __init__(self, sample: Sample, framing: Framing) -> None:
+        self.is_scene, area = framing.is_scene(sample.height, sample.width), sample.height * sample.width
+        self.per_megapixel = self.is_scene and area > MEGAPIXEL
+        with open_image(path_of(sample), framing.bands, framing.stretch) as image:
+            self.pixels = image.read(busiest(sample, framing.side + framing.step) if self.is_scene else None)
+        self.view, self.inputs = self.pixels, 1.0  # one input of the network, and how many of them a frame takes
+        if self.is_scene:
+            self.view = filled(self.pixels[: framing.side, : framing.side], framing.side)
+            self.inputs = framing.inputs(sample.height, sample.width) * min(1, MEGAPIXEL / area)
+
+    def seconds(self, predictor: Predictor) -> Floats:
+        """Before, in and after the network. Merging the seams comes after."""
+        if not self.is_scene:
+            return predictor.timed([self.pixels])[1]
+        framing, began, phases, views = predictor.framing, time.perf_counter(), np.zeros(3), []
+        for cell in framing.grid(*self.pixels.shape[:2]):
+            [found], lap = predictor.timed([filled(self.pixels[cell.window.slices], framing.side)])
+            phases += lap
+            views.append((cell, found))
+        joined(views, framing.size / framing.side)
+        phases[2] = time.perf_counter() - began - phases[:2].sum()
+        return phases * self.inputs / len(views)
+
+
 class Stopwatch:
     """One model's turns in a timing pass."""
 
     def __init__(self, predictor: Predictor, test: Sequence[Sample]) -> None:
         self.predictor = predictor
-        self.images = [pixels_of(sample) for sample in spread(test, TIMED_IMAGES)]
+        self.images = [Specimen(sample, predictor.framing) for sample in spread(test, TIMED_IMAGES)]
         # Kernels are chosen or compiled for each new shape, and checked on the first images.
-        fastest = min(predictor.timed([image])[1].sum() for image in [*self.images, self.images[-1]])
+        fastest = min(image.seconds(predictor).sum() for image in [*self.images, self.images[-1]])
         self.repeats = min(MOST_REPEATS, math.ceil(TURN_SECONDS / fastest))
 
     def turn(self, index: int, plain: bool) -> Floats:
@@ -56,7 +88,7 @@ class Stopwatch:
         with runtime.plain(plain):
             for _ in range(self.repeats):
                 synchronize(self.predictor.device)
-                laps.append(self.predictor.timed([image])[1])
+                laps.append(image.seconds(self.predictor))
         return 1000 * np.array(laps)
 
 
@@ -75,8 +107,8 @@ def measure(watches: Sequence[Stopwatch], advance: Callable[[int, int], None] = 
     sides += [(watch, True) for watch in watches if mixed and watch.predictor.runtime.engine != "eager"]
     for watch, _ in sides[len(watches) :]:
         with watch.predictor.runtime.plain():
-            for image in {watch.predictor.canvas(*image.shape[:2]): image for image in watch.images}.values():
-                watch.predictor([image])
+            for image in {watch.predictor.canvas(*image.view.shape[:2]): image for image in watch.images}.values():
+                watch.predictor([image.view])
     began, attempts = time.perf_counter(), [_attempt(sides, advance)]
     while attempts[-1][1] > 1 and len(attempts) < ATTEMPTS and time.perf_counter() - began < PATIENCE * len(watches):
         attempts.append(_attempt(sides, advance))
@@ -86,6 +118,7 @@ def measure(watches: Sequence[Stopwatch], advance: Callable[[int, int], None] = 
             update={
                 "timing_pass": name,
                 "eager_rounds": _rounds(turns.get((watch, True), turns[watch, False])) if mixed else (),
+                "per_megapixel": any(image.per_megapixel for image in watch.images),
                 "disturbed": disturbance > 1,
             }
         )
@@ -130,13 +163,14 @@ def _timing(predictor: Predictor, turns: Sequence[Floats]) -> Timing:
     )
 
 
-def throughput(predictor: Predictor, images: Sequence[Pixels]) -> float:
+def throughput(predictor: Predictor, images: Sequence[Specimen]) -> float:
     """Images a second in batches of BATCH, which repeat those of `images` that have the median canvas."""
-    canvases = [predictor.canvas(*image.shape[:2]) for image in images]
+    canvases = [predictor.canvas(*image.view.shape[:2]) for image in images]
     median = sorted(canvases, key=np.prod)[len(images) // 2]
-    batch = ([image for image, canvas in zip(images, canvases, strict=True) if canvas == median] * BATCH)[:BATCH]
+    chosen = ([image for image, canvas in zip(images, canvases, strict=True) if canvas == median] * BATCH)[:BATCH]
+    batch = [image.view for image in chosen]
     predictor(batch)
     seconds: list[float] = []
     while sum(seconds) < 0.5:
         seconds.append(predictor.timed(batch)[1].sum())
-    return BATCH / float(np.median(seconds))
+    return BATCH / float(np.median(seconds) * np.mean([image.inputs for image in chosen]))

@@ -1,32 +1,35 @@
 """From decoded images to final boxes in their own coordinates."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from shipbench.baselines.detector import Boxes, Detector, Limits
 from shipbench.baselines.weights.loading import load_exact
-from shipbench.datasets.dataset import Detections, Floats, Ints, Pixels, Sample, extents
+from shipbench.datasets.dataset import Detections, Floats, Pixels, Sample, extents
 from shipbench.datasets.errors import InputError
-from shipbench.datasets.images import read_image
+from shipbench.datasets.images import Reader, is_blank, open_image
+from shipbench.datasets.windows import Framing
 from shipbench.inference.devices import precisions
-from shipbench.inference.inputs import as_input, fit, round_up, scaled_shape
+from shipbench.inference.inputs import as_input, filled, fit, round_up, scaled_shape
 from shipbench.inference.model import build, place
 from shipbench.inference.runtimes.backend import Runtime
+from shipbench.inference.seams import NONE, ImageDetections, joined
 from shipbench.records.folder import read
+from shipbench.records.run_framing import framing_of
 from shipbench.records.schema import RECORD, WEIGHTS, RunRecord
 
+Advance = Callable[[float], None]
 
-class ImageDetections(NamedTuple):
-    """One image's detections, best first."""
 
-    boxes: Floats  # [M, 4]: left, top, width, height in the image's own pixels
-    scores: Floats
-    labels: Ints
+def _quiet(_: float) -> None:
+    pass
 
 
 def canvas(detector: Detector, height: int, width: int, size: int) -> tuple[int, int]:
@@ -38,12 +41,16 @@ def canvas(detector: Detector, height: int, width: int, size: int) -> tuple[int,
 
 
 class Predictor:
-    """Takes over a placed detector, which is fused and cannot be trained or saved afterwards."""
+    """Takes over a placed detector, which is fused and cannot be trained or saved afterwards.
+
+    A bare size in place of a framing takes every image whole.
+    """
 
     def __init__(
-        self, detector: Detector, size: int, limits: Limits, device: torch.device, runtime: str = "pytorch"
+        self, detector: Detector, framing: Framing | int, limits: Limits, device: torch.device, runtime: str = "pytorch"
     ) -> None:
-        self.detector, self.size, self.limits, self.device = detector, size, limits, device
+        self.framing = Framing(framing) if isinstance(framing, int) else framing
+        self.detector, self.size, self.limits, self.device = detector, self.framing.size, limits, device
         detector.eval().requires_grad_(False).fuse()
         detector.requires_grad_(False).to(memory_format=torch.channels_last)
         self.runtime = Runtime(detector, runtime, limits, device)
@@ -53,7 +60,7 @@ class Predictor:
         return canvas(self.detector, height, width, self.size)
 
     def __call__(self, images: Sequence[Pixels]) -> list[ImageDetections]:
-        """The boxes of images that share a canvas, as one image always does."""
+        """The boxes of whole images that share a canvas, as one image always does."""
         return self.timed(images)[0]
 
     @torch.inference_mode()
@@ -80,14 +87,38 @@ class Predictor:
         kept = kept[np.argsort(-scores[kept], kind="stable")][: self.limits.detections]
         return ImageDetections(boxes[kept], scores[kept], found.labels.long().cpu().numpy()[kept])
 
-    def detect(self, samples: Sequence[Sample], advance: Callable[[int], None] = lambda _: None) -> Detections:
-        """Predict every sample at batch 1, by the very kernels that are timed, and one canvas after another."""
-        shapes = [self.canvas(sample.height, sample.width) for sample in samples]
-        found: dict[int, ImageDetections] = {}
-        for index in sorted(range(len(samples)), key=shapes.__getitem__):
-            [found[index]] = self([pixels_of(samples[index])])
+    def scene(self, image: Reader, advance: Advance = _quiet) -> ImageDetections:
+        """Window by window, less those without data. The detection limit holds for each window."""
+        cells, views = self.framing.grid(image.height, image.width), []
+        for done, (cell, pixels) in enumerate(zip(cells, image.windows(cell.window for cell in cells), strict=True)):
+            advance(done / len(cells))
+            if not is_blank(pixels):
+                views.append((cell, self([filled(pixels, self.framing.side)])[0]))
+        return joined(views, self.size / self.framing.side)
+
+    def find(
+        self, images: Sequence[Path | NDArray[Any]], advance: Advance = _quiet, most: int | None = None
+    ) -> list[ImageDetections]:
+        """The best `most` boxes of each file or array, at batch 1. `advance` is told how many images are done."""
+        framing, engine, found = self.framing, self.runtime.engine, list[ImageDetections]()
+        for source in images:
+            with open_image(source, framing.bands, framing.stretch) as image:
+                if framing.is_scene(image.height, image.width):
+                    own = self.scene(image, lambda share: advance(len(found) + math.floor(100 * share) / 100))
+                else:
+                    [own] = self([image.read()])
+            if self.runtime.engine != engine:  # the fast path gave way, so none of its results is trusted
+                return self.find(images, advance, most)
+            found.append(own.take(slice(most)))
             advance(len(found))
-        return gather([found[index] for index in range(len(samples))])
+        return found
+
+    def detect(self, samples: Sequence[Sample], advance: Advance = _quiet) -> Detections:
+        """Predict every sample by the very kernels that are timed, and one canvas after another."""
+        shapes = [self.canvas(sample.height, sample.width) for sample in samples]
+        order = sorted(range(len(samples)), key=shapes.__getitem__)
+        found = self.find([path_of(samples[index]) for index in order], advance, self.limits.detections)
+        return gather([found[place] for place in np.argsort(order)])
 
 
 def limits_of(record: RunRecord) -> Limits:
@@ -95,16 +126,21 @@ def limits_of(record: RunRecord) -> Limits:
     return Limits(record.recipe.score_floor, record.recipe.nms_iou, record.detections)
 
 
-def pixels_of(sample: Sample) -> Pixels:
+def path_of(sample: Sample) -> Path:
     assert sample.path is not None
-    return read_image(sample.path)
+    return sample.path
+
+
+def pixels_of(sample: Sample, framing: Framing) -> Pixels:
+    """The network's view of a sample: all of it, or the busiest window of a scene."""
+    with open_image(path_of(sample), framing.bands, framing.stretch) as image:
+        return image.read(framing.view(sample))
 
 
 def gather(found: Sequence[ImageDetections]) -> Detections:
     """Each image's boxes as one table."""
     images = np.repeat(np.arange(len(found)), [len(image.scores) for image in found])
-    none = ImageDetections(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
-    boxes, scores, labels = (np.concatenate(column) for column in zip(none, *found, strict=True))
+    boxes, scores, labels = (np.concatenate(column) for column in zip(NONE, *found, strict=True))
     return Detections(images, boxes, scores, labels)
 
 
@@ -121,4 +157,5 @@ def recorded_predictor(run: Path, device: torch.device, runtime: str | None = No
     detector = build(record.model, record.recipe.size)
     load_exact(detector, run / WEIGHTS)
     precision = record.recipe.precision if record.recipe.precision in precisions(device) else "fp32"
-    return Predictor(place(detector, device, precision), record.recipe.size, limits_of(record), device, runtime)
+    framing = framing_of(run, record.recipe)
+    return Predictor(place(detector, device, precision), framing, limits_of(record), device, runtime)

@@ -74,7 +74,7 @@ def spread(items: Sequence[T], count: int) -> list[T]:
 
 class Progress(NamedTuple):
     stage: str
-    done: int
+    done: float  # with the share of a scene that is under way
     total: int
     note: str = ""
 

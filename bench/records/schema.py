@@ -10,7 +10,7 @@ from shipbench.studies.schema import Study
 
 WEIGHTS = "weights.safetensors"
 PREDICTIONS = "predictions.json"  # COCO results, as `write_predictions` writes them
-HEATMAPS = "heatmaps.npz"  # test image name -> uint8 [h, w] Grad-CAM map that spans the whole image; not every model
+HEATMAPS = "heatmaps.npz"  # test image name -> uint8 [h, w] Grad-CAM map of `Framing.view`; not every model
 RECORD = "run.json"
 IMAGES = "images.json"
 DIGITS = 16  # of an image file's SHA-256 that a run keeps
@@ -128,6 +128,7 @@ class Timing(Stored):
     timing_pass: str | None = None  # shared by the timings that were taken in turns
     rounds: tuple[float, ...] = ()  # milliseconds an image; round i of one pass has the same image for every row
     eager_rounds: tuple[float, ...] = ()  # the same in plain PyTorch, if the rows of the pass had different engines
+    per_megapixel: bool = False  # its images are scenes of more than that, and a "frame" is a megapixel of one
     disturbed: bool = False  # other work took the cores away, however often the pass was repeated
 
 
@@ -178,6 +179,7 @@ class Data(Stored):
     audit_summary: tuple[str, ...]  # the same in a few sentences
     leaked: int | None = None  # test images that share ground with train or val; None in version 1, which missed many
     seen: int | None = None  # test objects that lie wholly on such ground
+    longest_side: int = 0  # of any training or test image; 0 in version 1
     cautions: tuple[str, ...] = ()  # sentences on what in the dataset's files changes a score
 
 

@@ -82,7 +82,7 @@ class Probe:
         gc.freeze()  # or a full collection of the libraries' objects lands in one side's time
         if work == "inference":
             predictor = predictor_of(job, detector, self.device)
-            images = [pixels_of(sample) for sample in spread(job.test, INPUTS)]
+            images = [pixels_of(sample, predictor.framing) for sample in spread(job.test, INPUTS)]
             return lambda index: predictor([images[index % len(images)]])
         trainer = Trainer(detector.train(), job.train, (), job.recipe, 0, self.device)
         return lambda index: trainer.step(next(trainer.sampler.batches(range(index, index + 1), self.device)))

@@ -8,7 +8,7 @@ from shipbench.baselines.anchors import best_ious, cluster_anchors
 from shipbench.baselines.spec import ModelSpec
 from shipbench.datasets.dataset import Split
 from shipbench.records.schema import AnchorFit, AnchorStudy
-from shipbench.studies.recipe import box_sizes
+from shipbench.studies.recipe import Recipe, box_sizes, framed
 
 STOCK_SIZE = 416  # stock anchors are in pixels, so they are judged at the input size that Darknet's were made for
 PLOTTED_BOXES = 2000
@@ -16,7 +16,8 @@ PLOTTED_BOXES = 2000
 
 def study_anchors(specs: Sequence[ModelSpec], split: Split) -> AnchorStudy | None:
     """The models' stock anchors, and as many clustered on the training boxes, judged on the test boxes."""
-    train, held_out = box_sizes(split.train, STOCK_SIZE), box_sizes(split.test, STOCK_SIZE)
+    recipe = framed(Recipe(size=STOCK_SIZE), split.train)
+    train, held_out = box_sizes(split.train, recipe), box_sizes(split.test, recipe)
     sets = {f"stock {len(spec.stock_anchors)}": spec.stock_anchors for spec in specs if spec.stock_anchors}
     if not sets or not len(held_out):
         return None

@@ -17,9 +17,10 @@ from shipbench.records.folder import OutputFolder, refuse_inside
 from shipbench.records.job import Job
 from shipbench.records.schema import Entry, Manifest
 from shipbench.studies.document import nearest
+from shipbench.studies.framing import VANISHING
 from shipbench.studies.loader import load_study, study_file
 from shipbench.studies.profiles import ResolvedProfile, cheap_first
-from shipbench.studies.recipe import box_sizes
+from shipbench.studies.recipe import Recipe, box_sizes
 from shipbench.studies.row import Row
 from shipbench.studies.schema import Study
 from shipbench.sweep.anchor_study import study_anchors
@@ -27,7 +28,6 @@ from shipbench.sweep.data import choose_dataset, describe, on_validation
 from shipbench.sweep.local import Executor
 from shipbench.sweep.planner import Imported, Planner, read_imported
 
-FINEST_STRIDE = 8
 RESULTS = Path("results")
 MAX_SEED = 2**31 - 1
 
@@ -94,10 +94,7 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
     split = make_split(with_groups(dataset, choices.groups or study.groups), policy, trains=trains)
     if trains and all(sample.crowd.all() for sample in split.train):
         raise InputError(f"{where}: no training image has an object. Check the labels with `shipbench audit`.")
-    if trains:
-        _warn_of_specks(split, settings.common.size)
     split = on_validation(split) if choices.validate else split
-    data = describe(split, fallback)
 
     imports = study_file(choices.study).resolve().parent
     planner = Planner(
@@ -122,6 +119,11 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
                 job = planner.job(row, 0 if row.checkpoint else seed)
                 entries[row.name, job.record.seed] = planner.entry(row, job)
                 jobs.setdefault(job.key, (job, row))
+    longest = max(max(one.width, one.height) for one in (*split.train, *split.test))
+    data = describe(split, fallback).model_copy(update={"longest_side": longest})
+    if specks := _specks(split, [job.recipe for job, _ in jobs.values()]):
+        warnings.warn(specks, InputWarning, stacklevel=2)
+        data = data.model_copy(update={"cautions": (*data.cautions, specks)})
     order = {row.name: index for index, row in enumerate(rows)}
     specs = [settings.spec(row) for row in study.rows if not row.predictions]
     manifest = Manifest(
@@ -136,14 +138,16 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
     return Plan(manifest, planner, dict(jobs.values()), tuple(imported.values()))
 
 
-def _warn_of_specks(split: Split, size: int) -> None:
-    typical = float(np.median(box_sizes(split.train, size).max(axis=1)))
-    if typical < FINEST_STRIDE:
-        message = (
-            f"At an input of {size} px the median object is {typical:.1f} px long, under the models' finest stride of "
-            f"{FINEST_STRIDE}. Raise `size` in the study's recipe, or cut the scenes into tiles."
-        )
-        warnings.warn(message, InputWarning, stacklevel=2)
+def _specks(split: Split, recipes: Sequence[Recipe]) -> str | None:
+    """Why a row will find little, if its test objects vanish at the input."""
+    for recipe in {recipe.framing: recipe for recipe in recipes}.values():
+        lengths = box_sizes(split.test, recipe).max(axis=1)
+        if len(lengths) and (typical := np.median(lengths)) < VANISHING:
+            return (
+                f"At an input of {recipe.size} px the median test object is {typical:.1f} px long, under the models' "
+                f"finest stride of {VANISHING}, so few can be found. Give the recipe a larger `scale` or `size`."
+            )
+    return None
 
 
 def _chosen_rows(study: Study, models: Sequence[str] | None) -> list[Row]:

@@ -26,9 +26,10 @@ from shipbench.records.keys import (
     sources,
     split_identity,
 )
+from shipbench.records.run_framing import scoring_recipe
 from shipbench.records.schema import DIGITS, IMAGES, PREDICTIONS, Entry, Model, RunImages, RunRecord, StartKind
 from shipbench.studies.profiles import ResolvedProfile
-from shipbench.studies.recipe import box_sizes, resolve
+from shipbench.studies.recipe import PREDICTING, box_sizes, resolve
 from shipbench.studies.row import Row
 from shipbench.sweep.data import transfer_split
 from shipbench.sweep.lineage import refuse_seen, trained_on
@@ -105,8 +106,10 @@ class Planner:
 
     def _job(self, row: Row, seed: int, split: Split, start: Start, kind: StartKind, first: Job | None = None) -> Job:
         spec, recipe = self.settings.spec(row), self.settings.recipe(row)
+        recipe = scoring_recipe(recipe, locate(start)) if kind == "external" else recipe
         # A checkpoint from elsewhere was not trained with anchors of ours.
         clustered = spec.anchors > 0 and recipe.anchors == "clustered" and kind != "external"
+        anchors = cluster_anchors(box_sizes(self.split.train, recipe), spec.anchors) if clustered else None
         changes = {
             "precision": self.machine.precision(recipe.precision),
             "freeze": 0.0 if kind == "scratch" else recipe.freeze,
@@ -119,11 +122,11 @@ class Planner:
             options=dict(spec.options),
             folder=str(self.imports) if row.factory else None,
             classes=split.dataset.classes,
-            anchors=cluster_anchors(box_sizes(self.split.train, recipe.size), spec.anchors) if clustered else None,
+            anchors=anchors,
         )
         reads, code = self._sources(model, recipe.size, is_own=row.model is None)
         digest, inherited = (None, frozenset(first.trained_on)) if first else self._first_weights(start)
-        used = {"size", "precision", "score_floor", "nms_iou"} if kind == "external" else None
+        used = PREDICTING if kind == "external" else None
         key = run_key(
             spec.name,
             seed,

@@ -51,13 +51,13 @@ class Display:
         stage = self._stages.get(label)
         if stage is None or stage.name != progress.stage:
             self.clear(label)
-            bar = self.bars.add_task(f"{label} {progress.stage}", completed=progress.done, note="")
+            bar = self.bars.add_task(f"{label} {progress.stage}", completed=int(progress.done), note="")
             stage = self._stages[label] = _Stage(progress.stage, bar)
         self.bars.update(stage.bar, completed=progress.done, total=progress.total, note=progress.note)
         if not self.console.is_terminal and time.monotonic() - stage.logged > LOG_SECONDS:
             stage.logged = time.monotonic()
             left = next(task.time_remaining for task in self.bars.tasks if task.id == stage.bar)
-            notes = [f"{label} {progress.stage} {progress.done}/{progress.total}", progress.note]
+            notes = [f"{label} {progress.stage} {round(progress.done, 2)}/{progress.total}", progress.note]
             self.console.print(", ".join(filter(None, [*notes, f"{clock(left)} left" if left else ""])))
 
     def clear(self, label: str) -> None:

@@ -16,6 +16,7 @@ from shipbench.datasets.predictions import write_predictions
 from shipbench.inference.complexity import count_gflops, count_parameters
 from shipbench.inference.devices import hardware, pick_device, precisions
 from shipbench.inference.heatmaps import grad_cam
+from shipbench.inference.inputs import filled
 from shipbench.inference.model import build, place, save_weights
 from shipbench.inference.predictor import pixels_of
 from shipbench.records.folder import OutputFolder, write
@@ -97,8 +98,11 @@ def _precision_on(device: torch.device, job: Job) -> str:
 
 
 def _save_heatmaps(job: Job, detector: Detector, device: torch.device, path: Path) -> None:
+    framing = job.recipe.framing
     # np.savez takes the names as keywords, so it cannot store an image named "file".
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
         for sample in spread(job.test, HEATMAP_IMAGES):
+            view = pixels_of(sample, framing)
+            view = filled(view, framing.span(sample.height, sample.width))
             with archive.open(f"{sample.name}.npy", "w") as stream:
-                np.save(stream, grad_cam(detector, pixels_of(sample), job.recipe.size, device))
+                np.save(stream, grad_cam(detector, view, framing.size, device))

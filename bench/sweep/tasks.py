@@ -9,7 +9,7 @@ from statistics import median
 
 from shipbench.baselines.spec import Start
 from shipbench.inference.devices import pick_device, synchronize
-from shipbench.inference.latency import TIMED_IMAGES, Stopwatch, keep_kernels, measure
+from shipbench.inference.latency import TIMED_IMAGES, Specimen, Stopwatch, keep_kernels, measure
 from shipbench.inference.predictor import recorded_predictor
 from shipbench.records.folder import OutputFolder, write
 from shipbench.records.job import Job, Progress, ProgressCallback, spread
@@ -43,7 +43,8 @@ def check(_: ProgressCallback, job: Job) -> None:
     plain = first.record.model_copy(update={"recipe": first.recipe.model_copy(update={"precision": "fp32"})})
     detector, _model = starting_point(replace(first, record=plain), device)
     if job.trained is not None:
-        predictor_of(job, detector, device).detect(job.test[:1])
+        predictor = predictor_of(job, detector, device)
+        Specimen(job.test[0], predictor.framing).seconds(predictor)
 
 
 def estimate(_: ProgressCallback, job: Job, device_name: str) -> float:
@@ -65,9 +66,10 @@ def estimate(_: ProgressCallback, job: Job, device_name: str) -> float:
         steps = job.recipe.steps + (job.first.recipe.steps if job.first else 0)
         seconds += median(late - early for early, late in pairwise(ends[1:])) * steps
     predictor = predictor_of(job.trained or job, detector, device)
-    sample, passes = spread(job.test, 1) * 2, 2 if job.trained else 1
-    predictor.detect(sample)
+    framing, passes = predictor.framing, 2 if job.trained else 1
+    view = Specimen(spread(job.test, 1)[0], framing).view
+    predictor([view])
     synchronize(device)
-    began = time.perf_counter()
-    predictor.detect(sample)
-    return seconds + (time.perf_counter() - began) / len(sample) * (passes * len(job.test) + 3 * TIMED_IMAGES)
+    each = min(float(predictor.timed([view])[1].sum()) for _ in range(2))
+    inputs = sum(framing.inputs(sample.height, sample.width) for sample in job.test)
+    return seconds + each * (passes * inputs + 3 * TIMED_IMAGES)

@@ -11,8 +11,8 @@ from shipbench.datasets.dataset import Floats
 from shipbench.inference.inputs import PADDING
 from shipbench.studies.recipe import Recipe
 from shipbench.training.pictures import Picture
+from shipbench.training.scene_plans import MIN_VISIBLE
 
-MIN_VISIBLE = 0.25  # of a cut object's area, or of the window's if the object is the larger
 MIN_SIDE = 1.0  # pixels
 
 

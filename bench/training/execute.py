@@ -54,7 +54,7 @@ def train(job: Job, detector: Detector, device: torch.device, tell: ProgressCall
 
 
 def predictor_of(job: Job, detector: Detector, device: torch.device) -> Predictor:
-    return Predictor(detector, job.recipe.size, limits_of(job.record), device, job.recipe.runtime)
+    return Predictor(detector, job.recipe.framing, limits_of(job.record), device, job.recipe.runtime)
 
 
 def predict(job: Job, model: Model, predictor: Predictor, tell: ProgressCallback) -> Detections:

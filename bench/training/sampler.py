@@ -31,7 +31,7 @@ class Sampler:
     """
 
     def __init__(self, samples: Sequence[Sample], recipe: Recipe, seed: int, stride: int, min_size: int) -> None:
-        self.pictures = Pictures(samples, recipe.size)
+        self.pictures = Pictures(samples, recipe.framing)
         self.recipe = recipe
         self.seed = seed
         self.crop = round_up(max(recipe.crop if isinstance(recipe.crop, int) else recipe.size, min_size), stride)

@@ -32,11 +32,12 @@ class DrawnBoxes:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """A test image and its objects."""
+    """A test image, or a part of one, and its objects."""
 
     name: str
     image: Pixels
     truth: Floats
+    corner: tuple[int, int] = (0, 0)  # the part's left and top
 
 
 def _rgb(colour: Colour) -> tuple[float, float, float]:
@@ -72,7 +73,8 @@ def _panels(figure: Figure, scenes: Sequence[Scene], titles: Sequence[str]) -> l
 
 def _show(axes: Axes, scene: Scene, heat: Pixels | None = None) -> None:
     picture = Image.fromarray(scene.image)
-    extent = (0, picture.width, picture.height, 0)
+    left, top = scene.corner
+    extent = (left, left + picture.width, top + picture.height, top)
     picture.thumbnail((_SIDE, _SIDE))
     if heat is not None:
         levels = np.asarray(Image.fromarray(heat).resize(picture.size, Image.Resampling.BILINEAR))

@@ -112,6 +112,13 @@ def test_the_limit_rises_until_a_full_scene_can_be_found(sample, detected):
     assert (score(match(found, full, ["ship"])).recall, score(match(found, full, ["ship"], 100)).recall) == (1, 2 / 3)
 
 
+def test_a_large_scene_has_room_for_its_false_alarms(sample, detected):
+    boxes = [[30 * step, 0, 20, 20] for step in range(100)]
+    scene = [replace(sample("a", boxes), width=6000)]
+    found = detected([[0, 0, 0.9, x, 50, *size] for x, _, *size in boxes] + [[0, 0, 0.8, *box] for box in boxes])
+    assert (detection_limit(scene), score(match(found, scene, ["ship"])).AP50) == (1000, pytest.approx(0.5))
+
+
 def test_voc_ap_by_hand(sample, detected):
     # Hit, false alarm, hit, on three ships. The last has IoU 4/9, and 5/10 with VOC's extra pixel.
     image = sample("a", [SHIP, [50, 50, 9, 9], [90, 90, 9, 9]])

@@ -76,3 +76,12 @@ class Timed:
             self.predict(image, floor)
             milliseconds.append(1000 * (time.perf_counter() - began))
         return milliseconds
+
+
+class TimedScene:
+    """A model from a scene's file to boxes. A subclass has `rows(path, floor)`, which gives them as `Timed` does."""
+
+    def seconds(self, path, floor):
+        began = time.perf_counter()
+        self.rows(path, floor)
+        return time.perf_counter() - began

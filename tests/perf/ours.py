@@ -5,15 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from clocks import Rate, Timed
+from clocks import Rate, Timed, TimedScene
 from torch.utils.flop_counter import FlopCounterMode
 
 from shipbench.baselines.detector import Limits
 from shipbench.baselines.weights.loading import load_exact
 from shipbench.datasets.dataset import corners
+from shipbench.datasets.images import read_image
 from shipbench.inference.devices import REDUCED, hardware, precisions
 from shipbench.inference.model import build, place
-from shipbench.inference.predictor import Predictor
+from shipbench.inference.predictor import Predictor, recorded_predictor
 from shipbench.records.schema import Model
 from shipbench.studies.catalog import CATALOG
 from shipbench.studies.recipe import Recipe, resolve
@@ -77,4 +78,28 @@ class Ours(Timed):
         return self.predictor([image])[0]
 
     def rows(self, found):
-        return np.column_stack([corners(found.boxes), found.scores, found.labels])
+        return as_rows(found)
+
+
+def as_rows(found):
+    return np.column_stack([corners(found.boxes), found.scores, found.labels])
+
+
+class Scenes(TimedScene):
+    def __init__(self, run):
+        self.predictor = recorded_predictor(run, CPU)
+
+    def rows(self, path, floor):
+        self.predictor.limits = replace(self.predictor.limits, score=floor)
+        return as_rows(self.predictor.find([path])[0])
+
+    def one_by_one(self, paths, floor):
+        """Each image whole, at the scale of a scene."""
+        predictor, found = self.predictor, []
+        predictor.limits = replace(predictor.limits, score=floor)
+        with predictor.runtime.plain():  # nearly every image has a shape of its own
+            for image in map(read_image, paths):
+                predictor.size = round(predictor.framing.scale * max(image.shape))
+                found.append(as_rows(predictor([image])[0]))
+        predictor.size = predictor.framing.size
+        return found

@@ -11,6 +11,7 @@ PARTS = {
     "accuracy": "training_parts",
     "throughput": "training_parts",
     "inference": "inference_part",
+    "scenes": "scenes_part",
     "evaluation": "command_parts",
     "startup": "command_parts",
     "peak": "training_parts",

@@ -140,7 +140,7 @@ class Scripted(latency.Stopwatch):
     def __init__(self, script, turns):
         runtime = SimpleNamespace(name="pytorch", engine="eager")
         self.predictor = SimpleNamespace(runtime=runtime, device=torch.device("cpu"), precision="fp32", size=64)
-        self.script, self.turns = script, turns
+        self.script, self.turns, self.images = script, turns, []
 
     def turn(self, index, plain):
         self.turns.append((index, self))

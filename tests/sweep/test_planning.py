@@ -152,10 +152,14 @@ def test_a_dataset_exported_with_other_ids_does_not_reuse_predictions_that_name_
     )
 
 
-def test_objects_that_scaling_would_shrink_to_specks_are_pointed_out(plan, write_study, draw_shapes, tmp_path):
+def test_objects_that_scaling_would_shrink_to_specks_are_enlarged_or_pointed_out(
+    plan, write_study, draw_shapes, tmp_path
+):
     folder = draw_shapes(tmp_path / "specks")
     box = "<bndbox><xmin>10</xmin><ymin>10</ymin><xmax>16</xmax><ymax>14</ymax></bndbox>"
     for file in (folder / "Annotations").iterdir():
         file.write_text(f"<annotation><object><name>tug</name>{box}</object></annotation>")
-    with pytest.warns(UserWarning, match=r"median object is 3\.0 px"):
-        plan(write_study("[yolov8-n]"), data=folder)
+    [job] = plan(write_study("[yolov8-n]"), data=folder).jobs
+    assert job.recipe.scale == 2
+    with pytest.warns(UserWarning, match=r"median test object is 3\.0 px"):
+        plan(write_study("[{name: whole, model: yolov8-n, recipe: {scale: null}}]"), data=folder)
