@@ -19,10 +19,10 @@ from pydantic import Field
 
 from shipbench.datasets.atomic import replacing, write_whole
 from shipbench.datasets.coco import read_truth
-from shipbench.datasets.dataset import Sample
+from shipbench.datasets.dataset import Ints, Sample
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.predictions import read_predictions
-from shipbench.evaluation.errors import error_types
+from shipbench.evaluation.errors import confusion, error_types
 from shipbench.evaluation.matching import Matches, match
 from shipbench.evaluation.metrics import VocMethod
 from shipbench.evaluation.scores import Measure
@@ -92,6 +92,13 @@ class Derived:
         if self.manifest.packed:
             return read(Errors, self.folder.run(key) / ERRORS).counts
         return asdict(error_types(self.matches(key)))
+
+    def confusion(self, key: str) -> Ints | None:
+        """None for a pack that was made without it."""
+        if not self.manifest.packed:
+            return confusion(self.matches(key))
+        counts = read(Errors, self.folder.run(key) / ERRORS).confusion
+        return np.array(counts) if counts else None
 
     def kept(self, name: str, make: Callable[[], T], save: Callable[[T, Path], None], load: Callable[[Path], T]) -> T:
         path = self.root / name

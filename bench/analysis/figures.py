@@ -10,6 +10,7 @@ import pandas as pd
 
 from shipbench.analysis import speeds
 from shipbench.analysis.analysis import Analysis
+from shipbench.analysis.classes import class_plots
 from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import Contrasts
 from shipbench.analysis.results import UNRANKED
@@ -51,6 +52,7 @@ def _of_every_row(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[P
         kinds = [printed.key for printed in errors.columns if printed.key in ERRORS]
         counts = errors.values.set_index("label")[kinds].rename(columns=ERRORS)
         yield Plot("errors", f"Kinds of error. {ERROR_KEY}", partial(error_types, counts=counts))
+    yield from class_plots(analysis)
     yield from _losses(analysis)
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from shipbench.analysis import speeds
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.cache import WrittenFiles, stamp_of, writable
+from shipbench.analysis.classes import class_sheets
 from shipbench.analysis.columns import MODEL, column, from_paper, from_published, unscaled
 from shipbench.analysis.contrasts import detectable, differences
 from shipbench.analysis.notes import conditions, sentence, unranked
@@ -191,7 +192,7 @@ def _sheets(analysis: Analysis) -> tuple[list[Sheet], list[Sheet]]:
     taken = {table.name.lower() for table in tables}  # a study's own table keeps its name
     more = [
         replace(sheet, name=f"_{sheet.name}") if sheet.name in taken else sheet
-        for sheet in (*filter(None, standard), *claim_sheets(analysis))
+        for sheet in (*filter(None, standard), *class_sheets(analysis), *claim_sheets(analysis))
     ]
     return [sheet for sheet in (*own, anchors_sheet(analysis)) if sheet], more
 

@@ -14,7 +14,7 @@ from shipbench.datasets.dataset import Dataset, Sample
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.predictions import read_predictions
-from shipbench.evaluation.errors import error_types
+from shipbench.evaluation.errors import confusion, error_types
 from shipbench.evaluation.matching import match
 from shipbench.records.folder import OutputFolder, refuse_inside, write
 from shipbench.records.schema import ERRORS, MATCHES, PREDICTIONS, RECORD, Errors, Stored
@@ -53,7 +53,8 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
         for key in dict.fromkeys(entry.key for entry in manifest.entries if entry.status == "done"):
             run, predictions = packed.run(key), source.run(key) / PREDICTIONS
             table = match(read_predictions(predictions, images, classes), labelled, classes, manifest.detections)
-            write(Errors(counts=asdict(error_types(table))), run / ERRORS)
+            confused = confusion(table).tolist() if len(classes) > 1 else None
+            write(Errors(counts=asdict(error_types(table)), confusion=confused), run / ERRORS)
             table.without_boxes().save(run / MATCHES, compressed=True)
             (run / f"{PREDICTIONS}.xz").write_bytes(lzma.compress(predictions.read_bytes()))
             record = source.record(key)

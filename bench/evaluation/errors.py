@@ -1,10 +1,10 @@
-"""What went right and wrong: PR curves, kinds of error, and each image's hits, false alarms and misses."""
+"""What went right and wrong: PR curves, kinds of error, confusions, and each image's hits, false alarms and misses."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from shipbench.datasets.dataset import Flags, Floats
+from shipbench.datasets.dataset import Flags, Floats, Ints
 from shipbench.evaluation.overlaps import overlaps
 from shipbench.evaluation.precision import RECALL_LEVELS
 from shipbench.evaluation.table import CONFIDENT, IOU50_RULE, IOU_THRESHOLDS, Matches, rules
@@ -70,6 +70,30 @@ def error_types(matches: Matches) -> ErrorTypes:
     )
     duplicates, wrong_class, poor, background = np.bincount(kinds, minlength=4).tolist()
     return ErrorTypes(int(hits.sum()), duplicates, wrong_class, poor, background, int((counted & ~objects.found).sum()))
+
+
+def confusion(matches: Matches) -> Ints:
+    """[K + 1, K + 1] counts at score 0.5 and IoU 0.5: a row for each true class, a column for each detected one.
+
+    The last row is background and the last column is misses. Hits come first, so the diagonal agrees with recall.
+    Then each false alarm, the surest first, takes the missed object of another class that it overlaps most.
+    """
+    detections, objects, count = matches.detections, matches.objects, len(matches.classes)
+    hits, alarms, counted = _standing(matches)
+    raised, missed = np.flatnonzero(alarms), np.flatnonzero(counted & ~objects.found)
+    theirs = objects.boxes[missed], objects.images[missed], objects.crowd[missed]
+    pairs = overlaps(detections.boxes[raised], detections.images[raised], *theirs)
+    said, true = detections.labels[raised], objects.labels[missed]
+    order = np.lexsort((-pairs.iou, -detections.scores[raised][pairs.detections]))
+    order = order[((pairs.iou >= IOU_THRESHOLDS[0]) & (said[pairs.detections] != true[pairs.objects]))[order]]
+    lies_on, is_taken = np.full(len(raised), count), np.zeros(len(missed), np.bool_)
+    for alarm, miss in zip(pairs.detections[order].tolist(), pairs.objects[order].tolist(), strict=True):
+        if lies_on[alarm] == count and not is_taken[miss]:
+            lies_on[alarm], is_taken[miss] = true[miss], True
+    table = np.diag(np.bincount(detections.labels[hits], minlength=count + 1))
+    np.add.at(table, (lies_on, said), 1)
+    table[:, count] = np.bincount(true[~is_taken], minlength=count + 1)
+    return table
 
 
 def image_outcome(matches: Matches, name: str) -> ImageOutcome:

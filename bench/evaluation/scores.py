@@ -60,6 +60,11 @@ def score(matches: Matches, voc: VocMethod | None = None) -> Scores:
     return Scores(**figures, per_class=per_class, voc=voc)
 
 
+def class_scores(matches: Matches, metric: Metric) -> Floats:
+    """[classes]: one of the AP figures, NaN for a class without objects."""
+    return _by_class(matches, np.ones((len(matches.names), 1), np.int32), [metric], "all-point")[metric][:, 0]
+
+
 def mean_scores(runs: Sequence[Scores]) -> Scores:
     """The mean of several runs. A figure that any of them lacks is missing."""
 

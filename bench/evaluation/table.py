@@ -99,11 +99,11 @@ class Matches:
             objects=_on_images(self.objects, kept),
         )
 
-    def of_class(self, name: str) -> Self:
-        """The table of one class, on all the images. Matching never crosses classes either."""
-        label = self.classes.index(name)
-        detections = _taken(self.detections, self.detections.labels == label)
-        return replace(self, detections=detections, objects=_taken(self.objects, self.objects.labels == label))
+    def of_class(self, *names: str) -> Self:
+        """The table of one class or several, on all the images. Matching never crosses classes either."""
+        kept = np.array([name in names for name in self.classes], dtype=bool)
+        detections = _taken(self.detections, kept[self.detections.labels])
+        return replace(self, detections=detections, objects=_taken(self.objects, kept[self.objects.labels]))
 
     def without_boxes(self) -> Self:
         """Every score can still be computed from it, and it gives no label away."""

@@ -103,6 +103,7 @@ class Errors(Stored):
 
     format: Literal[1] = 1
     counts: dict[str, int]
+    confusion: tuple[tuple[int, ...], ...] | None = None  # for several classes; a pack of version 1 has none
 
 
 class Phases(Stored):

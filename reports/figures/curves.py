@@ -1,5 +1,7 @@
 """Precision against recall, and loss against training."""
 
+from typing import Any
+
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -11,6 +13,12 @@ _LOSSES = {"train": ("Training", BLUE), "val": ("Validation", RED)}
 _DASHES = ("solid", (0, (4, 1.5)), (0, (1, 1.2)), "dashdot")
 
 
+def line_style(index: int) -> dict[str, Any]:
+    """Tells up to 28 models apart."""
+    cycle, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": _DASHES[cycle % len(_DASHES)]}
+
+
 def pr_curves(figure: Figure, curves: pd.DataFrame) -> None:
     """Columns: model, label, recall, precision. The legend keeps the order of the rows."""
     models = curves.groupby("model", sort=False)
@@ -18,9 +26,7 @@ def pr_curves(figure: Figure, curves: pd.DataFrame) -> None:
     axes = figure.subplots()
     lines, labels = [], []
     for index, (_, curve) in enumerate(models):
-        cycle, colour = divmod(index, len(COLOURS))
-        style = _DASHES[cycle % len(_DASHES)]
-        lines += axes.plot(100 * curve["recall"], 100 * curve["precision"], color=COLOURS[colour], linestyle=style)
+        lines += axes.plot(100 * curve["recall"], 100 * curve["precision"], **line_style(index))
         labels.append(wrap(curve["label"].iloc[0], 44))
     axes.set(xlabel="Recall (%)", ylabel="Precision (%)", xlim=(0, 100), ylim=(0, 101))
     axes.grid()
