@@ -37,7 +37,7 @@ def import_predictions(
 ) -> tuple[Detections, tuple[str, ...]]:
     """`read_predictions` for a user's file, whose columns and class ids are checked against the labelled boxes.
 
-    Also returns the warnings that it gave, for a report.
+    Also returns its warnings, without the file's name, for a report.
     """
     reading = _Reading(path, read_rows(path), samples, classes)
     return reading.detections(ignore, checked=True), tuple(reading.cautions)
@@ -91,7 +91,7 @@ class _Reading:
             raise InputError(f"{place}: {fault} ({int(faulty.sum()):,} of {len(faulty):,} detections). {remedy}.")
 
     def warn(self, message: str) -> None:
-        self.cautions.append(f"{self.path.name}: {message}.")
+        self.cautions.append(f"{message}.")
         warnings.warn(f"{self.path}: {message}.", InputWarning, stacklevel=2)
 
     def images(self, ignore: Sequence[Sample]) -> Ints:
@@ -107,7 +107,7 @@ class _Reading:
             self.refuse(others, "the image {} is in another part of the dataset", "Choose that split", keys)
         elif others.any():
             share = f"{others.sum():,} of {len(images):,} detections"
-            self.warn(f"{share} are on other images of the dataset, and are left out. `--split all` scores every image")
+            self.warn(f"{share} are on other images of the dataset, and are left out")
         return images
 
     def layout(self, probe: Probe | None) -> Layout:

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from shipbench.commands.evaluate import Scope, check_voc, match_file
+from shipbench.commands.evaluate import Scope, check_voc, choose_images, match_file
 from shipbench.datasets.copies.finding import scene_numbers
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.named_groups import with_groups
 from shipbench.datasets.opening import open_dataset
-from shipbench.datasets.splits import select
 from shipbench.evaluation.metrics import MISSING, Metric, VocMethod, aligned, heading, percent, reported
 from shipbench.evaluation.operating import OperatingPoint
 from shipbench.evaluation.scores import Scores, mean_scores, score
@@ -139,7 +138,7 @@ def compare(
     check_voc(voc)
     paths = {"A": _runs_of(a), "B": _runs_of(b)}
     dataset = with_groups(open_dataset(data), groups)
-    samples = select(dataset, split)
+    split, samples = choose_images([*paths["A"], *paths["B"]], dataset, str(split))
     runs = {side: [match_file(path, dataset, samples) for path in own] for side, own in paths.items()}
     for side, own in paths.items():
         _refuse_repeats(side, own, runs[side])

@@ -12,7 +12,7 @@ import numpy as np
 from shipbench.datasets.dataset import Dataset, Sample
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.opening import open_dataset
-from shipbench.datasets.predictions import read_predictions
+from shipbench.datasets.predictions import import_predictions, reaches_beyond
 from shipbench.datasets.splits import select
 from shipbench.evaluation.matching import Matches, match
 from shipbench.evaluation.metrics import VocMethod, aligned, heading, percent, reported
@@ -104,12 +104,9 @@ def choose_images(sides: Sequence[str | Path], dataset: Dataset, part: str) -> t
             raise InputError("These runs were tested on different images. Compare runs that were made on one split.")
         return part, first
     samples = select(dataset, part)
-    if part == "test" and "all" in dataset.splits and len(samples) < len(dataset.samples):
-        inside = {sample.name for sample in samples}
-        for side in sides:
-            found = read_predictions(Path(side).expanduser(), dataset.samples, dataset.classes)
-            if any(dataset.samples[image].name not in inside for image in np.unique(found.images)):
-                return "all", dataset.samples
+    is_ours = part == "test" and "all" in dataset.splits and len(samples) < len(dataset.samples)
+    if is_ours and any(reaches_beyond(Path(side).expanduser(), samples, dataset.samples) for side in sides):
+        return "all", dataset.samples
     return part, samples
 
 
@@ -120,7 +117,7 @@ def match_file(predictions: str | Path, dataset: Dataset, samples: Sequence[Samp
 
         detections = detections_of(run, dataset, samples)
     else:
-        detections = read_predictions(Path(predictions).expanduser(), samples, dataset.classes, ignore=dataset.samples)
+        detections, _ = import_predictions(Path(predictions).expanduser(), samples, dataset.classes, dataset.samples)
     return match(detections, samples, dataset.classes)
 
 

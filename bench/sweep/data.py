@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from shipbench.datasets.audit import audit
+from shipbench.datasets.cautions import class_cautions, problem_cautions
 from shipbench.datasets.copies.finding import copy_groups, sharing_ground
 from shipbench.datasets.dataset import Dataset, Split
 from shipbench.datasets.errors import InputError, MissingDataset
@@ -80,4 +81,5 @@ def describe(split: Split, fallback: str | None) -> Data:
         paths={sample.name: str(sample.path) for sample in split.test},
         audit=found.as_json(),
         audit_summary=found.summary(),
+        cautions=(*problem_cautions(dataset), *class_cautions(split)),
     )

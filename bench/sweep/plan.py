@@ -124,6 +124,8 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
     if specks := _specks(split, [job.recipe for job, _ in jobs.values()]):
         warnings.warn(specks, InputWarning, stacklevel=2)
         data = data.model_copy(update={"cautions": (*data.cautions, specks)})
+    said = [f"Predictions of {name}: {caution}" for name, found in imported.items() for caution in found.cautions]
+    data = data.model_copy(update={"cautions": (*data.cautions, *said)})
     order = {row.name: index for index, row in enumerate(rows)}
     specs = [settings.spec(row) for row in study.rows if not row.predictions]
     manifest = Manifest(

@@ -14,7 +14,7 @@ from shipbench.baselines.spec import Start
 from shipbench.baselines.weights.sources import known_digest, locate
 from shipbench.datasets.dataset import Detections, Split
 from shipbench.datasets.errors import InputError, MissingDataset
-from shipbench.datasets.predictions import read_predictions, write_predictions
+from shipbench.datasets.predictions import import_predictions, write_predictions
 from shipbench.evaluation.matching import detection_limit
 from shipbench.records.folder import OutputFolder, write
 from shipbench.records.job import Job
@@ -194,6 +194,7 @@ def images_of(split: Split) -> RunImages:
 class Imported:
     record: RunRecord
     detections: Detections
+    cautions: tuple[str, ...]  # how the file was read, where that changes its score
 
     def store(self, folder: OutputFolder, split: Split) -> None:
         if folder.damaged(self.record.key):
@@ -206,10 +207,9 @@ class Imported:
 
 def read_imported(planner: Planner, row: Row) -> Imported:
     split = planner.split
-    found = read_predictions(
-        Path(str(row.predictions)), split.test, split.dataset.classes, ignore=split.dataset.samples
-    )
+    path, dataset = Path(str(row.predictions)), split.dataset
+    found, cautions = import_predictions(path, split.test, dataset.classes, dataset.samples)
     columns = (found.images, found.boxes, found.scores, found.labels)
     digest = hashlib.sha256(b"".join(column.tobytes() for column in columns)).hexdigest()
     key = run_key("predictions", 0, detections=digest, split=split_identity(split))
-    return Imported(planner.record(key, 0, "external", split, start_source=row.predictions), found)
+    return Imported(planner.record(key, 0, "external", split, start_source=row.predictions), found, cautions)
