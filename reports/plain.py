@@ -1,12 +1,11 @@
 """Tables as Markdown and CSV."""
 
 import re
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Mapping
 
 import pandas as pd
 
-from shipbench.reports.sheet import Cell, Sheet, cells, notes, one_line
+from shipbench.reports.sheet import Cell, Sheet, cells, legend, one_line, panels
 
 
 def escape(text: str) -> str:
@@ -25,7 +24,7 @@ def _pipes(sheet: Sheet) -> str:
 
     Markdown has no spanning headings: one over all the figures goes above the table, and others are repeated.
     """
-    groups = {column.group for column in sheet.columns[1:]}
+    groups = {column.group for column in sheet.columns[1:] if not column.ticks}
     above = groups.pop() if len(groups) == 1 else ""
     padded = []
     for column, body in zip(sheet.columns, zip(*cells(sheet), strict=True), strict=True):
@@ -39,17 +38,20 @@ def _pipes(sheet: Sheet) -> str:
     return (f"### {escape(above)}\n\n" if above else "") + "\n".join(lines)
 
 
-def markdown(sheet: Sheet) -> str:
-    """The measured columns, each source's quoted ones as a table of their own, and the notes."""
-    first, *others = sheet.columns
-    parts = (list(part) for _, part in groupby(others, lambda column: column.quoted and column.group))
+def markdown(sheet: Sheet, methods: str | None = None) -> str:
+    """The measured columns, each source's quoted ones as a table of their own, and a line that links to `methods`."""
     blocks = [
         f"## {escape(sheet.title)}",
         f"**{escape(sheet.warning)}**" if sheet.warning else "",
-        *(_pipes(replace(sheet, columns=[first, *part])) for part in parts if cells(sheet)),
-        "\n".join(f"- {escape(note)}" for note in notes(sheet, "Bold", "Italic")),
+        *map(_pipes, panels(sheet)),
+        escape(legend(sheet, "Bold", "Italic")) + (f" [Methods]({methods})." if methods else ""),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return "\n\n".join(block.strip() for block in blocks if block) + "\n"
+
+
+def markdown_text(sections: Mapping[str, str]) -> str:
+    """Paragraphs under their headings."""
+    return "\n".join(f"## {escape(heading)}\n\n{escape(text)}\n" for heading, text in sections.items())
 
 
 def _inert(value: object) -> object:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ Marks = Mapping[tuple[int, str], Mark]  # by a row's position and a column's key
 DASH = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
 PLUS_MINUS = "\N{PLUS-MINUS SIGN}"
+TICK = "\N{CHECK MARK}"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,18 @@ class Column:
     prose: bool = False  # sentences, which wrap
     quoted: bool = False  # figures that were not measured here
     reason: str | None = None  # the key of a sentence to print after a text
+    ticks: bool = False  # truth values
+    quote: str | None = None  # the key that a quoted row has its figure under
+    in_latex: bool = True
+
+
+@dataclass(frozen=True)
+class Name:
+    """How a paper names a row, whose label starts with `title`."""
+
+    title: str
+    latex: str | None = None  # written as it is, in place of the title
+    cite: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +54,14 @@ class Sheet:
     columns: Sequence[Column]  # the first names the rows
     values: pd.DataFrame
     marks: Marks = field(default_factory=dict)
-    notes: Sequence[str] = ()
-    conditions: Sequence[str] = ()  # notes on the data and the runs, which a study's tables largely share
+    notes: Sequence[str] = ()  # in full, for the terminal and the methods
+    legend: Sequence[str] = ()  # the few words that a reader needs under the table itself
     warning: str | None = None  # printed above the table, so that nobody misses it
     unprinted: Collection[int] = ()  # the positions of rows that only CSV gets
+    quoted: Collection[int] = ()  # the positions of rows whose figures are all from elsewhere
+    names: Mapping[int, Name] = field(default_factory=dict)  # by position
+    latex_title: str | None = None
+    width: Literal["column", "page"] | None = None  # in a two-column paper; None leaves it to the content
 
 
 @dataclass(frozen=True)
@@ -72,6 +89,8 @@ def number(value: float, decimals: int, signed: bool = False) -> str:
 
 def _cell(row: Mapping[Any, Any], column: Column, mark: Mark | None) -> Cell:
     value, decimals = row[column.key], column.decimals
+    if column.ticks:
+        return Cell(TICK if pd.notna(value) and value else "")
     if pd.isna(value):
         return Cell(DASH)
     if decimals is None:
@@ -86,13 +105,50 @@ def _cell(row: Mapping[Any, Any], column: Column, mark: Mark | None) -> Cell:
     return Cell(number(value * column.scale, decimals, column.signed), detail, mark, float(value))
 
 
-def cells(sheet: Sheet) -> list[list[Cell]]:
-    """The body of a table, row by row."""
-    return [
-        [_cell(row, column, sheet.marks.get((position, column.key))) for column in sheet.columns]
+def decimals_of(figure: float) -> int:
+    """As many as a paper printed, as far as the number tells."""
+    return len(f"{figure:.3f}".rstrip("0").partition(".")[2])
+
+
+def _quoted_cells(row: Mapping[Any, Any], columns: Sequence[Column]) -> list[Cell]:
+    """A quoted figure keeps its digits, and stands only once: in the main column, if the table has one for it."""
+    moved, found = {column.quote for column in columns}, []
+    for column in columns:
+        if column.quote and pd.notna(figure := row[column.quote]):
+            decimals = max(column.decimals or 0, decimals_of(figure * column.scale))
+            found.append(_cell(row, replace(column, key=column.quote, decimals=decimals), None))
+        else:
+            found.append(Cell(DASH) if column.key in moved else _cell(row, column, None))
+    return found
+
+
+def body(sheet: Sheet) -> dict[int, list[Cell]]:
+    """The printed rows, by position."""
+    return {
+        position: _quoted_cells(row, sheet.columns)
+        if position in sheet.quoted
+        else [_cell(row, column, sheet.marks.get((position, column.key))) for column in sheet.columns]
         for position, row in enumerate(sheet.values.to_dict("records"))
         if position not in sheet.unprinted
-    ]
+    }
+
+
+def cells(sheet: Sheet) -> list[list[Cell]]:
+    return list(body(sheet).values())
+
+
+def panels(sheet: Sheet) -> list[Sheet]:
+    """The measured columns, then each source's figures as a table of its own."""
+    first, *others = sheet.columns
+    parts = groupby(others, lambda column: column.quoted and column.group)
+    found = []
+    for is_quoted, members in parts:
+        columns = list(members)
+        places = [sheet.columns.index(column) for column in columns]
+        empty = {position for position, row in body(sheet).items() if all(row[at].text == DASH for at in places)}
+        unprinted = {*sheet.unprinted, *empty} if is_quoted else sheet.unprinted
+        found.append(replace(sheet, columns=[first, *columns], unprinted=unprinted))
+    return [panel for panel in found if body(panel)]
 
 
 def spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
@@ -104,15 +160,10 @@ def spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
 
 def key_to(marks: Collection[Mark], best: str, tie: str) -> str:
     """What the marks mean, given how one format shows them."""
-    meanings = {
-        "best": f"{best} marks the best value.",
-        "tie": f"{tie} marks a statistical tie: its gap to the best could be noise.",
-    }
+    meanings = {"best": f"{best}: best.", "tie": f"{tie}: within noise of the best."}
     return " ".join(meaning for mark, meaning in meanings.items() if mark in marks)
 
 
-def notes(sheet: Sheet, best: str, tie: str) -> list[str]:
-    """All that is printed under a table."""
-    return [
-        one_line(note) for note in (key_to(sheet.marks.values(), best, tie), *sheet.notes, *sheet.conditions) if note
-    ]
+def legend(sheet: Sheet, best: str, tie: str) -> str:
+    """The line under a table."""
+    return one_line(" ".join([key_to(sheet.marks.values(), best, tie), *sheet.legend]))

@@ -114,6 +114,6 @@ class Screen:
         remarks = Table.grid(padding=(0, 1))
         remarks.add_column()
         remarks.add_column(overflow="fold")
-        for note in filter(None, dict.fromkeys([key_to(marks, "*", "="), *own, *self.conditions])):
+        for note in filter(None, dict.fromkeys([key_to(marks, "Marked *", "Marked ="), *own, *self.conditions])):
             remarks.add_row("-", Text(one_line(note)), style="dim")
         yield remarks

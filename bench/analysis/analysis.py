@@ -7,9 +7,9 @@ from typing import Self
 import pandas as pd
 
 from shipbench.analysis.contrasts import Contrasts, ablation, differences
-from shipbench.analysis.notes import conditions, warning
-from shipbench.analysis.results import Results, summarise
-from shipbench.reports.sheet import Column, Marks, Sheet
+from shipbench.analysis.notes import flag, sentence
+from shipbench.analysis.results import MARKS, Results, summarise
+from shipbench.reports.sheet import Column, Marks, Name, Sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +45,25 @@ class Analysis:
         *,
         rows: Sequence[str],
         notes: Sequence[str | None],
+        legend: Sequence[str | None] = (),
         marks: Marks | None = None,
     ) -> Sheet:
-        """A table about `rows` that states, in print and in CSV, what its figures hold for."""
+        """A table about `rows`. Its `notes` go to the methods, and a short `legend` stands under it."""
         results = self.results
-        under = conditions(results, self.summary, rows)
         values = values.assign(**results.provenance).reset_index(drop=True)
-        return Sheet(
-            name, title, columns, values, marks or {}, [note for note in notes if note], under, warning(results)
+        declared = {row.name: Name(results.titles[row.name], row.latex_title, row.cite) for row in results.study.rows}
+        names = {place: declared[row] for place, row in enumerate(values.get("model", ())) if row in declared}
+        labels = enumerate(values["label"] if "model" in values and "label" in values else ())
+        ends = "".join(
+            label.removeprefix(names[place].title) if place in names else label[-1] for place, label in labels
         )
+        single = any(len(results.keys[row]) == 1 for row in results.whole(rows))
+        line = [
+            *legend,
+            "With one seed, an interval leaves out training noise." * (single and any(one.bounds for one in columns)),
+            *(f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in ends),
+            "The data have faults that change scores: see the methods." * bool(results.data.cautions),
+            results.study.note and sentence(results.study.note),
+        ]
+        full, short = (list(filter(None, texts)) for texts in (notes, line))
+        return Sheet(name, title, columns, values, marks or {}, full, short, flag(results), names=names)

@@ -90,6 +90,7 @@ def _scores(analysis: Analysis, classes: _Classes, metric: Metric) -> Sheet:
         values.join(figures),
         rows=rows,
         notes=notes,
+        legend=["In %. Test objects in brackets."],
         marks={(line, keys[place]): mark for (line, place), mark in marked.items()},
     )
 
@@ -129,7 +130,8 @@ def _confusion(analysis: Analysis, classes: _Classes, matrices: dict[str, Floats
     ]
     rows, printed = analysis.featured, {*shown, len(classes.names)}
     notes = [f"Counts. {CONFUSION_KEY}{classes.which(ACROSS)} The CSV file has every row and class."]
-    sheet = analysis.sheet("confusion", "Confusion between classes", columns, values, rows=rows, notes=notes)
+    title, legend = "Confusion between classes", [CONFUSION_KEY + classes.which(ACROSS)]
+    sheet = analysis.sheet("confusion", title, columns, values, rows=rows, notes=notes, legend=legend)
     hidden = {line for line, (row, label) in enumerate(lines) if row not in rows or label not in printed}
     return replace(sheet, unprinted=hidden)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from shipbench.analysis.results import scored
-from shipbench.reports.sheet import Column
+from shipbench.reports.sheet import Column, decimals_of
 from shipbench.studies.tables import split_column
 
 MODEL = Column("label", "Model")
@@ -34,12 +34,12 @@ def difference(key: str, group: str = "") -> Column:
 
 def from_paper(key: str, figures: list[float]) -> Column:
     """The column `paper_KEY`, with as many decimals as the paper printed."""
-    decimals = max((len(f"{figure:.3f}".rstrip("0").partition(".")[2]) for figure in figures), default=0)
+    decimals = max(map(decimals_of, figures), default=0)
     return replace(column(key), key=f"paper_{key}", group="Paper's figures", decimals=decimals, quoted=True)
 
 
 def from_published(key: str) -> Column:
-    return replace(column(key), key=f"published_{key}", group="Published", quoted=True)
+    return replace(column(key), key=f"published_{key}", group="Published", quoted=True, in_latex=False)
 
 
 def unscaled(key: str, figure: float) -> float:

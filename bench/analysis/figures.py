@@ -1,7 +1,7 @@
 """The DataFrame and the caption of each figure."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,18 +13,19 @@ from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.classes import class_plots
 from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import Contrasts
+from shipbench.analysis.notes import per_megapixel
 from shipbench.analysis.results import UNRANKED
 from shipbench.analysis.rows import listed
 from shipbench.analysis.standard_tables import ERROR_KEY, ERRORS
 from shipbench.evaluation.errors import pr_curve
 from shipbench.reports.figures.anchors import anchor_clusters
-from shipbench.reports.figures.curves import loss_curves, pr_curves
+from shipbench.reports.figures.curves import loss_curves, pr_curves, validation_curves
 from shipbench.reports.figures.errors import error_types
 from shipbench.reports.figures.forest import forest
 from shipbench.reports.figures.style import Plot
 from shipbench.reports.figures.tradeoff import tradeoff
 from shipbench.reports.sheet import Sheet
-from shipbench.statistics.intervals import PROVISIONAL
+from shipbench.statistics.intervals import ONE_SEED, PROVISIONAL
 
 
 def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
@@ -34,14 +35,19 @@ def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
         caption = f"Each row minus {baseline}, with 95% intervals that are not corrected for the number of rows."
         if not analysis.differences.values["comparable"].all():
             caption += f" {UNRANKED} marks a row that is not comparable with it."
+        caption += _seeds(analysis, analysis.differences.rows)
         yield _forest("differences", caption, analysis.differences, f"Difference from {baseline} in")
     for name, contrasts in analysis.effects.items():
         if contrasts.metrics:
             caption = "Each module's main effect, and the modules' interactions, with uncorrected 95% intervals."
-            yield _forest(f"{name}-effects", caption, contrasts, "Effect on")
+            yield _forest(f"{name}-effects", caption + _seeds(analysis, contrasts.rows), contrasts, "Effect on")
     short = any(map(analysis.results.is_short, analysis.results.finished()))
     yield from (replace(plot, short=short) for plot in _of_every_row(analysis, sheets))
     yield from _anchors(analysis)
+
+
+def _seeds(analysis: Analysis, rows: Iterable[str]) -> str:
+    return f" {ONE_SEED}" * any(len(analysis.results.keys[row]) == 1 for row in rows)
 
 
 def _of_every_row(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
@@ -53,7 +59,7 @@ def _of_every_row(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[P
         counts = errors.values.set_index("label")[kinds].rename(columns=ERRORS)
         yield Plot("errors", f"Kinds of error. {ERROR_KEY}", partial(error_types, counts=counts))
     yield from class_plots(analysis)
-    yield from _losses(analysis)
+    yield from _training(analysis)
 
 
 def _forest(name: str, caption: str, contrasts: Contrasts, lead: str) -> Plot:
@@ -86,8 +92,11 @@ def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) ->
         caption = (
             f"Accuracy against {noun}. Bars are each model's own 95% interval; paired differences are sharper."
             + (f" Orange marks {listed(analysis.results.names(featured))}." if len(featured) < len(points) else "")
+            + _seeds(analysis, known.index)
+            + (f" {unit}" if timed and (unit := per_megapixel(results)) else "")
             + (" Open points had a short schedule." if frame["short"].any() else "")
             + (" Each machine has its own panel." if frame["panel"].nunique() > 1 else "")
+            + (f" Timed on {frame['panel'][0]}." if cost == "fps" and frame["panel"].nunique() == 1 else "")
             + (f" The speeds are no ranking. {apart}" if apart else "")
             + (" The rows ran on different engines, so this shows them all in plain PyTorch." if eager else "")
         )
@@ -112,7 +121,7 @@ def _precision_recall(analysis: Analysis) -> Iterator[Plot]:
         yield Plot("pr-curves", caption, partial(pr_curves, curves=pd.concat(curves)))
 
 
-def _losses(analysis: Analysis) -> Iterator[Plot]:
+def _training(analysis: Analysis) -> Iterator[Plot]:
     results = analysis.results
     points = pd.DataFrame(
         {"model": row, "label": results.label(row), "seed": record.seed, **point.model_dump()}
@@ -126,6 +135,11 @@ def _losses(analysis: Analysis) -> Iterator[Plot]:
             "compare across panels. Very high early values are cut off."
         )
         yield Plot("losses", caption, partial(loss_curves, points=points.astype({"val": float})))
+    if not points.empty and points["val_ap"].notna().any():
+        seeds = points.dropna(subset="val_ap").groupby(["model", "label", "images"], sort=False)["val_ap"]
+        curves = seeds.agg(AP="mean", low="min", high="max").astype(float).reset_index()
+        caption = "Validation AP during training. A line is the mean of a model's seeds, and a band their range."
+        yield Plot("validation-ap", caption, partial(validation_curves, curves=curves))
 
 
 def _anchors(analysis: Analysis) -> Iterator[Plot]:

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import pandas as pd
 
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import detectable
-from shipbench.analysis.notes import counted, leakage, mishaps, sentence, unranked
+from shipbench.analysis.notes import counted, unranked
 from shipbench.analysis.results import UNRANKED, leaders
 from shipbench.analysis.rows import listed
 from shipbench.analysis.seeds import advice
@@ -17,13 +17,23 @@ from shipbench.analysis.verdicts import Verdict
 from shipbench.evaluation.metrics import HEADLINE
 from shipbench.reports.sheet import number
 from shipbench.statistics.decisions import Ruling
-from shipbench.statistics.intervals import ONE_SEED, PROVISIONAL
+
+HEADLINES = 3
 
 
-def findings(analysis: Analysis) -> list[str]:
-    """A few short paragraphs, the most important first."""
-    parts = (_accuracy, _comparisons, _effects, _claims, _certainty, _costs, _caveats)
-    return [paragraph for part in parts for paragraph in part(analysis) if paragraph]
+class Findings(NamedTuple):
+    """Short paragraphs."""
+
+    headlines: list[str]
+    others: list[str]
+
+
+def findings(analysis: Analysis) -> Findings:
+    """The headlines are the first findings of the first kinds that have any."""
+    kinds = (_accuracy, _effects, _comparisons, _claims, _costs, _certainty, _caveats)
+    found = [paragraphs for kind in kinds if (paragraphs := list(filter(None, kind(analysis))))]
+    headlines = [paragraphs.pop(0) for paragraphs in found[:HEADLINES]]
+    return Findings(headlines, [paragraph for paragraphs in found for paragraph in paragraphs])
 
 
 def _span(row: "pd.Series[float]", key: str) -> str:
@@ -71,6 +81,8 @@ def _comparisons(analysis: Analysis) -> Iterator[str]:
             reading = f"The test images do not explain the gap in {listed(clear)}, but one seed's luck might."
         else:
             reading = f"Noise does not explain the gap in {listed(clear)}."
+        if row["provisional"]:
+            reading += " With so few seeds, this is provisional."
         if not row["comparable"]:
             reading += " The two are not comparable, so the gap need not come from the models."
         gaps = " and ".join(_span(row, metric) for metric in known)
@@ -107,22 +119,21 @@ def _quote(verdict: Verdict) -> str:
 
 def _claims(analysis: Analysis) -> Iterator[str]:
     results = analysis.results
-    if not (verdicts := results.verdicts):
+    if results.data.simulated or not (verdicts := results.verdicts):
         return
     claims = f"the {'paper' if results.study.paper else 'study'}'s {counted(len(verdicts), 'claim')}"
-    if results.data.simulated:
-        yield f"Simulated data give no verdict on {claims}."
-        return
     tested = [verdict for verdict in verdicts if verdict.tested]
+    if not tested:
+        reasons = Counter(verdict.reason for verdict in verdicts if not verdict.is_check).most_common(1)
+        yield f"There is no verdict on {claims}." + "".join(f" For {count} of them: {why}" for why, count in reasons)
+        return
+    pooled = sum(verdict.provisional for verdict in tested)
     sentences = [
-        f"Of {claims}, {len(tested)} could be tested: {tally(tested)}." if tested else f"No verdict on {claims}."
+        f"Of {claims}, {len(tested)} could be tested: {tally(tested)}.",
+        f"Provisional for lack of seeds: {pooled} of {len(tested)}." if pooled else None,
+        results.rows.why_other_data(),
     ]
-    if checks := [verdict.outcome == "matches" for verdict in verdicts if verdict.is_check]:
-        sentences.append(f"Checks of the reconstruction that match: {sum(checks)} of {len(checks)}.")
-    reasons = Counter(verdict.reason for verdict in verdicts if verdict.outcome == "not tested")
-    reason, count = next(iter(reasons.most_common(1)), ("", 0))
-    sentences.append(f"The commonest obstacle, for {count} claims: {reason}" if count > 1 else "")
-    yield " ".join(filter(None, [*sentences, results.rows.why_other_data() if tested else None]))
+    yield " ".join(filter(None, sentences))
     for ruling in get_args(Ruling):
         if ruling != "open" and (found := [_quote(verdict) for verdict in tested if verdict.outcome == ruling]):
             yield f"{ruling.capitalize()}. {' '.join(found)}"
@@ -130,9 +141,7 @@ def _claims(analysis: Analysis) -> Iterator[str]:
 
 def _certainty(analysis: Analysis) -> Iterator[str]:
     results = analysis.results
-    single = any(len(results.keys[row]) == 1 for row in results.ranked())
-    pooled = any(contrasts.provisional for contrasts in (analysis.differences, *analysis.effects.values()))
-    yield " ".join(filter(None, [detectable(analysis.differences), ONE_SEED * single, PROVISIONAL * pooled]))
+    yield detectable(analysis.differences) or ""
     yield advice(results) or ""
 
 
@@ -161,7 +170,5 @@ def _caveats(analysis: Analysis) -> Iterator[str]:
         yield f"Not ranked, for seeing fewer training images than the rest: {listed(results.names(short))}."
     if pending := [row for row in rows if any(entry.status == "pending" for entry in results.entries[row])]:
         yield f"Not finished: {listed(results.names(pending))}."
-    yield from mishaps(results, rows)
-    yield leakage(results) or ""
-    yield from results.data.cautions
-    yield sentence(results.study.note) if results.study.note else ""
+    if failed := list(filter(results.has_failed, rows)):
+        yield f"Failed, for reasons that the methods give: {listed(results.names(failed))}."

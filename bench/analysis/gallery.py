@@ -32,11 +32,11 @@ def typical_and_crowded(samples: Sequence[Sample], count: int) -> list[Sample]:
     return list(dict.fromkeys(ordered[int(place * len(ordered))] for place in places if ordered))
 
 
-def _framing(results: Results, row: str) -> Framing:
+def framing_of(results: Results, row: str) -> Framing:
     return (results.rows.records(row)[0].recipe or Recipe()).framing
 
 
-def _scenes(results: Results, windows: Mapping[Sample, Window], framing: Framing) -> list[gallery.Scene]:
+def read_scenes(results: Results, windows: Mapping[Sample, Window], framing: Framing) -> list[gallery.Scene]:
     """A window on each of the images that are still on disk as they were."""
     scenes = []
     for sample, window in windows.items():
@@ -62,7 +62,7 @@ def detections(analysis: Analysis) -> Plot | None:
     pools = [[sample for sample in samples if sample.name in names] for names in subsets] or [list(samples)]
     chosen = dict.fromkeys(sample for pool in pools for sample in typical_and_crowded(pool, SCENES // len(pools)))
     shown = {sample: close_up(sample) for sample in chosen}
-    if not rows or not (scenes := _scenes(results, shown, _framing(results, rows[0]))):
+    if not rows or not (scenes := read_scenes(results, shown, framing_of(results, rows[0]))):
         return None
     found = [[image_outcome(results.evidence.runs[row][0], scene.name) for row in rows] for scene in scenes]
     outcomes = [[gallery.DrawnBoxes(one.hits, one.false_alarms, one.misses) for one in line] for line in found]
@@ -89,11 +89,11 @@ def heatmaps(analysis: Analysis) -> Plot | None:
                 message = f"{path}: the file is damaged, so its maps are left out. Run the study again to restore it."
                 warnings.warn(message, InputWarning, stacklevel=1)
     shared = [sample for sample in results.store.truth[0] if maps and all(sample.name in own for own in maps.values())]
-    framings, chosen = [_framing(results, row) for row in maps], typical_and_crowded(shared, SCENES)
+    framings, chosen = [framing_of(results, row) for row in maps], typical_and_crowded(shared, SCENES)
     # Each map spans its own model's view. The views have one centre, so all the maps cover the least of them.
     views = {sample.name: [framing.view(sample) for framing in framings] for sample in chosen}
     least = {name: min(own, key=lambda view: view.shape) for name, own in views.items()}
-    if not chosen or not (scenes := _scenes(results, {one: least[one.name] for one in chosen}, framings[0])):
+    if not chosen or not (scenes := read_scenes(results, {one: least[one.name] for one in chosen}, framings[0])):
         return None
     heats = [
         [_part(own[name], view, least[name]) for own, view in zip(maps.values(), views[name], strict=True)]

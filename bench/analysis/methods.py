@@ -1,39 +1,71 @@
-"""A methods paragraph, written from the records."""
+"""The methods, written from the records: the one place where a report states its conditions in full."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from shipbench.analysis import speeds
 from shipbench.analysis.analysis import Analysis
-from shipbench.analysis.notes import alterations, counted, describe, leakage, other_labels, warning
+from shipbench.analysis.notes import (
+    alterations,
+    counted,
+    describe,
+    mishaps,
+    other_labels,
+    per_megapixel,
+    provisos,
+    sentence,
+)
 from shipbench.analysis.results import Results
 from shipbench.analysis.rows import STARTS, listed
+from shipbench.evaluation.matching import COCO_LIMIT
+from shipbench.reports.sheet import Sheet
 from shipbench.statistics.intervals import ENOUGH_SEEDS, ONE_SEED
 from shipbench.studies.recipe import Recipe
 
 _FLIPS = {"none": None, "horizontal": "horizontal flips", "all": "flips and transposes"}
 
 
-def methods(analysis: Analysis) -> str:
-    """What was done, as a paper would say it."""
+def methods(analysis: Analysis) -> dict[str, str]:
+    """What was done, as a paper would say it: paragraphs by their headings."""
     results = analysis.results
-    sentences = [*_data(results), *_training(results), *_scoring(results), *_timing(analysis), *_software(results)]
-    return " ".join(filter(None, sentences))
+    parts: dict[str, Iterable[str | None]] = {
+        "Study": _study(results),
+        "Data": _data(results),
+        "Training": _training(results),
+        "Scoring": _scoring(results),
+        "Speed": _timing(analysis),
+        "Software": _software(results),
+    }
+    return {heading: text for heading, part in parts.items() if (text := " ".join(filter(None, part)))}
+
+
+def table_notes(sheets: Iterable[Sheet]) -> dict[str, str]:
+    """Each note once, with the first table that it is about."""
+    found: dict[str, str] = {}
+    said = {speeds.METHOD}
+    for sheet in sheets:
+        if new := [note for note in sheet.notes if note not in said]:
+            found[f"Table {sheet.name}"] = " ".join(new)
+            said.update(new)
+    return found
+
+
+def _study(results: Results) -> Iterator[str | None]:
+    yield results.study.paper and f"It follows this paper: {sentence(results.study.paper)}"
+    yield results.study.note and sentence(results.study.note)
 
 
 def _data(results: Results) -> Iterator[str | None]:
     data = results.data
-    yield warning(results)
     yield (
         f"We used the {data.name} dataset with its {data.label_set} labels, split into {data.counts.get('train', 0):,} "
         f"training, {data.counts.get('val', 0):,} validation and {data.counts['test']:,} test images "
         f"({data.policy} split, fingerprint {data.fingerprint})."
     )
     yield other_labels(results)
-    yield leakage(results)
-    yield from data.cautions
+    yield from provisos(results)
 
 
 def _training(results: Results) -> Iterator[str]:
@@ -43,7 +75,10 @@ def _training(results: Results) -> Iterator[str]:
         common = Counter(recipes[row] for row in results.ranked(recipes) or recipes).most_common(1)[0][0]
         starts = describe({row: STARTS[records[row].start] for row in recipes}, results.titles)
         seeds = describe({row: counted(len(results.keys[row]), "seed") for row in recipes}, results.titles)
-        yield f"Models were trained in one common loop, {starts}. Each was trained with {seeds}."
+        yield f"Models were trained in one loop with the {results.manifest.profile} profile, {starts}."
+        yield f"Each was trained with {seeds}."
+        if places := {row: str(records[row].hardware) for row in recipes if records[row].hardware}:
+            yield f"Training ran on {describe(places, results.titles)}."
         yield from _input(results, common)
         yield from _recipe(common)
         changes = [
@@ -58,6 +93,7 @@ def _training(results: Results) -> Iterator[str]:
         yield f"Having had a shorter schedule, {listed(results.names(short))} took no part in comparisons."
     if external := [row for row in records if row not in recipes]:
         yield f"We only scored {listed(results.names(external))}, trained elsewhere."
+    yield from mishaps(results, list(results.entries))
 
 
 def _input(results: Results, recipe: Recipe) -> Iterator[str]:
@@ -108,6 +144,8 @@ def _scoring(results: Results) -> Iterator[str]:
         f"One evaluator scored all models: COCO average precision with up to {results.manifest.detections:,} "
         "detections an image, and precision, recall and F1 at score 0.5 and IoU 0.5."
     )
+    if results.manifest.detections > COCO_LIMIT:
+        yield f"That limit is raised from COCO's {COCO_LIMIT}, because a scene holds more objects."
     if results.voc:
         yield f"VOC AP50 is PASCAL VOC's {results.voc} AP."
     yield (
@@ -137,6 +175,7 @@ def _timing(analysis: Analysis) -> Iterator[str]:
             f"preprocessing and NMS, in {describe(places, analysis.results.titles)}."
         )
         yield analysis.results.why_no_speeds(places) or speeds.METHOD
+        yield per_megapixel(analysis.results) or ""
 
 
 def _software(results: Results) -> Iterator[str]:

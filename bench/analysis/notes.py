@@ -8,6 +8,7 @@ import pandas as pd
 from shipbench.analysis.results import UNRANKED, Results
 from shipbench.analysis.rows import STARTS, listed
 from shipbench.evaluation.matching import COCO_LIMIT
+from shipbench.records.schema import Data
 from shipbench.statistics.intervals import ONE_SEED
 
 _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -31,13 +32,33 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def flag(results: Results) -> str | None:
+    """The few words that stay on every table and figure, wherever it goes."""
+    leaked = _leaked(results.data)
+    words = [
+        "Simulated data." * results.data.simulated,
+        f"The split leaks: {counted(leaked, 'test image')} seen in training, wholly or in part." if leaked else "",
+        "The split may leak." * (leaked is None),
+    ]
+    return " ".join(filter(None, words)) or None
+
+
 def warning(results: Results) -> str | None:
-    """What a reader must know before any figure."""
+    """What a reader must know before any figure: the flag, with its reasons."""
+    leak = leakage(results) if _leaked(results.data) != 0 else None
     if not results.data.simulated:
-        return None
-    reason = f" {sentence(results.data.fallback)}" if results.data.fallback else ""
-    paper = " Nothing is compared with the paper." if results.study.paper else ""
-    return f"Simulated data: these are not results on real images.{reason}{paper}"
+        return leak
+    reason = results.data.fallback and sentence(results.data.fallback)
+    paper = results.study.paper and "Nothing is compared with the paper."
+    return " ".join(filter(None, ["Simulated data: these are not results on real images.", reason, paper, leak]))
+
+
+def _leaked(data: Data) -> int | None:
+    """The test images that share ground with training images. Version 1 knew only some of them."""
+    if data.leaked is not None:
+        return data.leaked
+    known = {pair[0] for pair in data.audit.get("leaks", ())} if data.policy == "given" else ()
+    return len(known) or (0 if data.simulated else None)
 
 
 def source(results: Results) -> str:
@@ -64,8 +85,8 @@ def leakage(results: Results) -> str | None:
             "compare with those on a split that keeps them."
         )
         return kept_out if data.dropped else None
-    if data.policy == "given" and (leaked := {pair[0] for pair in data.audit.get("leaks", ())}):
-        found = counted(len(leaked), "test image")
+    if leaked := _leaked(data):
+        found = counted(leaked, "test image")
         return f"This split leaks: at least {found} can be found in training, which flatters scores."
     if data.simulated:
         return None
@@ -74,6 +95,11 @@ def leakage(results: Results) -> str | None:
         + (f", which kept {dropped} out of training" if data.dropped else "")
         + ". Test images may still share ground with training images, which flatters scores."
     )
+
+
+def provisos(results: Results) -> list[str | None]:
+    """All that is to be said against the data."""
+    return [warning(results), None if _leaked(results.data) != 0 else leakage(results), *results.data.cautions]
 
 
 def other_labels(results: Results) -> str | None:
@@ -106,6 +132,11 @@ def facts(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[
     return found
 
 
+def per_megapixel(results: Results) -> str | None:
+    scenes = any(timing.per_megapixel for timing in results.rows.timings_by_key.values())
+    return "Speeds are for one megapixel of a scene." if scenes else None
+
+
 def alterations(results: Results, rows: Sequence[str]) -> str | None:
     altered = []
     for row in results.finished(rows):
@@ -135,9 +166,10 @@ def unranked(results: Results, rows: Sequence[str], reference: str) -> str | Non
     return f"{UNRANKED} Not comparable with {results.titles[reference]}, so not ranked. {reasons}" if reasons else None
 
 
-def conditions(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> list[str]:
-    """All that is printed under any table of these rows."""
-    notes = [source(results), other_labels(results), leakage(results), *results.data.cautions]
+def conditions(results: Results, summary: pd.DataFrame) -> list[str]:
+    """The methods in brief, for the terminal and notebooks."""
+    rows = list(results.entries)
+    notes = [source(results), other_labels(results), *provisos(results)]
     notes += [" ".join(facts(results, summary, rows)), alterations(results, rows)]
     if any(map(results.is_short, rows)):
         notes.append(
@@ -146,8 +178,7 @@ def conditions(results: Results, summary: pd.DataFrame, rows: Sequence[str]) -> 
         )
     if any(len(results.keys[row]) == 1 for row in results.whole(rows)):
         notes.append(f"{ONE_SEED} Such a row is marked as tied with none.")
-    if any(timing.per_megapixel for row in results.finished(rows) for timing in results.rows.timings(row)):
-        notes.append("The images are scenes, predicted in windows. FPS and latency are for one megapixel of them.")
+    notes.append(per_megapixel(results))
     if results.manifest.detections > COCO_LIMIT:
         notes.append(
             f"The limit is {results.manifest.detections:,} detections an image, raised from COCO's {COCO_LIMIT} "

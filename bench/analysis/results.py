@@ -20,7 +20,13 @@ from shipbench.studies.tables import COSTS, DEFAULT_COLUMNS, Table, split_column
 
 # `precision` is the metric, so the arithmetic's precision needs another name.
 CONDITIONS = ("start", "size", "numeric_precision", "images_seen", "runtime", "engine", "hardware", "train_hardware")
-UNRANKED = "\N{SECTION SIGN}"  # marks a whole row that is not comparable with the others
+SHORT, QUOTED, UNRANKED = "\N{DAGGER}", "\N{DOUBLE DAGGER}", "\N{SECTION SIGN}"
+# What a mark after a row's title means. A table's legend explains those that it has.
+MARKS = {
+    SHORT: "Short schedule, not ranked.",
+    QUOTED: "Quoted, not measured here.",
+    UNRANKED: "Not comparable, not ranked.",
+}
 SPEEDS = ("fps", "latency", "eager_fps")
 _COUNTS = ("params", "size", "images_seen")
 
@@ -97,6 +103,7 @@ class Results:
             "split": data.fingerprint,
             "simulated": data.simulated,
             "fallback": data.fallback,
+            "leaked_images": data.leaked,
             "profile": self.manifest.profile,
             "detection_limit": self.manifest.detections,
         }
@@ -149,7 +156,7 @@ class Results:
     def label(self, row: str) -> str:
         """A row's title, with whatever sets it apart."""
         title, done, seeds = self.titles[row], len(self.keys.get(row, ())), len(self.entries[row])
-        title += "\N{DAGGER}" if self.is_short(row) else ""
+        title += SHORT if self.is_short(row) else ""
         if done == 0:
             return f"{title} ({'failed' if self.has_failed(row) else 'pending'})"
         return title if done == seeds else f"{title} ({done} of {seeds} seeds)"

@@ -26,6 +26,12 @@ def listed(words: Iterable[str]) -> str:
     return f"{', '.join(most)} and {last}" if most else last
 
 
+def spanned(rising: Iterable[str]) -> str:
+    """Figures as a range: "2" or "2 to 5"."""
+    first, *others = dict.fromkeys(rising)
+    return f"{first} to {others[-1]}" if others else first
+
+
 @dataclass(frozen=True)
 class Rows:
     """A study's runs. A method that starts with `why` returns the obstacle in a sentence, or None if there is none."""

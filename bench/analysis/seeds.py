@@ -4,13 +4,14 @@ Both look at the width of an interval and never at where it lies. To stop as soo
 gaps that are not there.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from shipbench.analysis.gains import ONE_SEED
 from shipbench.analysis.notes import counted
 from shipbench.analysis.results import Results
+from shipbench.analysis.rows import spanned
 from shipbench.analysis.verdicts import Verdict
 from shipbench.statistics.decisions import MOST_SEEDS, Hypothesis, seeds_needed
 from shipbench.statistics.intervals import ENOUGH_SEEDS, Estimate
@@ -108,21 +109,16 @@ def advice(results: Results) -> str | None:
             f"{_price(results, single)}."
         )
     for group in filter(None, (near, far)):
-        counts = _range(str(seeds) for seeds in sorted(need.seeds or 0 for need in group))
+        counts = spanned(str(seeds) for seeds in sorted(need.seeds or 0 for need in group))
         subject = counted(len(group), f"open {noun}")
         sentences.append(f"To settle {subject} would take about {counts} seeds a row: {_price(results, group)}.")
     if never := [need for need in needs if not need.seeds]:
-        floors = _range(f"{100 * floor:.1f}" for floor in sorted(need.floor for need in never))
+        floors = spanned(f"{100 * floor:.1f}" for floor in sorted(need.floor for need in never))
         sentences.append(
             f"No number of seeds would make {counted(len(never), f'open {noun}')} narrow enough on this test set: "
             f"its images alone leave \N{PLUS-MINUS SIGN}{floors} points."
         )
     return " ".join(sentences) or None
-
-
-def _range(rising: Iterable[str]) -> str:
-    first, *others = dict.fromkeys(rising)
-    return f"{first} to {others[-1]}" if others else first
 
 
 def _price(results: Results, needs: Sequence[Need]) -> str:

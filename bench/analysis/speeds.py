@@ -47,6 +47,8 @@ def why_not_side_by_side(timings: Sequence[Timing]) -> str | None:
         return "The machine was too busy while the rows were timed."
     if len({timing.precision for timing in timings}) > 1:
         return "The rows were timed at different precisions."
+    if len({timing.per_megapixel for timing in timings}) > 1:
+        return "Some rows were timed by the image, and others by the megapixel."
     if not one_engine(timings) and not all(timing.eager_rounds for timing in timings):
         return "The rows ran on different engines."
     return None

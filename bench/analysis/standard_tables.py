@@ -31,6 +31,10 @@ _INTERVALS = (
 )
 
 
+def _legend(provisional: bool) -> list[str | None]:
+    return ["In points, with 95% intervals.", "Provisional: variants pool their few seeds." if provisional else None]
+
+
 def _estimates(contrasts: Contrasts, group: str) -> tuple[list[Column], list[Column]]:
     """Our columns, and those of the paper that hold anything."""
     known = [key for key in contrasts.metrics if contrasts.values[f"paper_{key}"].notna().any()]
@@ -58,7 +62,13 @@ def differences_sheet(analysis: Analysis) -> Sheet | None:
     ]
     title = f"Differences from {analysis.results.titles[contrasts.rows[0]]}"
     return analysis.sheet(
-        "differences", title, [MODEL, *ours, *limits, *papers], values, rows=contrasts.rows, notes=notes
+        "differences",
+        title,
+        [MODEL, *ours, *limits, *papers],
+        values,
+        rows=contrasts.rows,
+        notes=notes,
+        legend=_legend(contrasts.provisional),
     )
 
 
@@ -68,7 +78,8 @@ def effects_sheet(analysis: Analysis, table: Table) -> Sheet | None:
         return None
     ours, papers = _estimates(contrasts, "Effect [95% interval]")
     # An attention module may have only a dozen parameters.
-    prices = [Column("params", "Params", "Cost", decimals=0, signed=True), difference("latency", "Cost")]
+    prices = [Column("params", "Params", "Cost", decimals=0, signed=True)]
+    prices += [difference("latency", "Cost")] * bool(contrasts.values["latency"].notna().any())
     untimed = analysis.results.why_no_speeds(contrasts.rows)
     timings = [timing for row in contrasts.rows for timing in analysis.results.rows.timings(row)]
     established = [
@@ -88,7 +99,8 @@ def effects_sheet(analysis: Analysis, table: Table) -> Sheet | None:
     ]
     values = contrasts.values.assign(established=established)
     title = f"{table.title or table.name}: the effect of each module"
-    return analysis.sheet(f"{table.name}-effects", title, columns, values, rows=contrasts.rows, notes=notes)
+    name, legend = f"{table.name}-effects", _legend(contrasts.provisional)
+    return analysis.sheet(name, title, columns, values, rows=contrasts.rows, notes=notes, legend=legend)
 
 
 def anchors_sheet(analysis: Analysis) -> Sheet | None:
@@ -104,7 +116,15 @@ def anchors_sheet(analysis: Analysis) -> Sheet | None:
         Column("anchors", "Width x height (input pixels)"),
     ]
     notes = ["Anchors are clustered on the training boxes. Mean IoU is that of each held-out box with its best anchor."]
-    return analysis.sheet("anchors", "How well the anchors fit", columns, values, rows=(), notes=notes)
+    return analysis.sheet(
+        "anchors",
+        "How well the anchors fit",
+        columns,
+        values,
+        rows=(),
+        notes=notes,
+        legend=["IoU with held-out boxes."],
+    )
 
 
 def errors_sheet(analysis: Analysis) -> Sheet | None:
@@ -122,7 +142,8 @@ def errors_sheet(analysis: Analysis) -> Sheet | None:
         Column("hits", "Hit", decimals=decimals),
         *(Column(key, ERRORS[key], "False alarms" if key != "misses" else "", decimals) for key in kinds),
     ]
-    return analysis.sheet("errors", "Hits and errors", columns, _stated(analysis, values), rows=rows, notes=[ERROR_KEY])
+    values, legend = _stated(analysis, values), ["Mean counts at score 0.5 and IoU 0.5."]
+    return analysis.sheet("errors", "Hits and errors", columns, values, rows=rows, notes=[ERROR_KEY], legend=legend)
 
 
 def operating_points_sheet(analysis: Analysis) -> Sheet | None:
@@ -160,4 +181,5 @@ def operating_points_sheet(analysis: Analysis) -> Sheet | None:
         PROVISIONAL if provisional else None,
     ]
     title, values = "Precision and recall at matched operating points", _stated(analysis, pd.DataFrame(found))
-    return analysis.sheet("operating-points", title, columns, values, rows=rows, notes=notes)
+    legend = [f"Gaps are from {results.titles[baseline]}.", *_legend(provisional)]
+    return analysis.sheet("operating-points", title, columns, values, rows=rows, notes=notes, legend=legend)

@@ -15,10 +15,11 @@ from shipbench.analysis.cache import WrittenFiles, stamp_of, writable
 from shipbench.analysis.classes import class_sheets
 from shipbench.analysis.columns import MODEL, column, from_paper, from_published, unscaled
 from shipbench.analysis.contrasts import detectable, differences
-from shipbench.analysis.notes import conditions, sentence, unranked
+from shipbench.analysis.methods import methods, table_notes
+from shipbench.analysis.notes import conditions, per_megapixel, sentence, unranked
 from shipbench.analysis.reference import reference
-from shipbench.analysis.results import CONDITIONS, SPEEDS, UNRANKED, Results, leaders, scored
-from shipbench.analysis.rows import listed
+from shipbench.analysis.results import CONDITIONS, QUOTED, SPEEDS, UNRANKED, Results, leaders, scored
+from shipbench.analysis.rows import listed, spanned
 from shipbench.analysis.seeds import advice
 from shipbench.analysis.standard_tables import (
     anchors_sheet,
@@ -30,14 +31,12 @@ from shipbench.analysis.standard_tables import (
 from shipbench.analysis.verdict_tables import claim_sheets
 from shipbench.evaluation.metrics import HEADLINE
 from shipbench.records.folder import OutputFolder
-from shipbench.reports.latex import document, latex
+from shipbench.reports.latex import document, latex, latex_text
 from shipbench.reports.page import fragment
-from shipbench.reports.plain import csv, frame_csv, markdown
-from shipbench.reports.sheet import PLUS_MINUS, Sheet
+from shipbench.reports.plain import csv, frame_csv, markdown, markdown_text
+from shipbench.reports.sheet import PLUS_MINUS, Column, Name, Sheet
 from shipbench.reports.terminal import Screen
 from shipbench.studies.tables import Table, split_column
-
-_QUOTED = "\N{DOUBLE DAGGER}"
 
 
 def declared(analysis: Analysis, table: Table) -> Sheet:
@@ -63,7 +62,7 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     shown = keys if results.beside_paper else []
     values = values.reset_index(drop=True)
     if shown:
-        labels = [*values["label"], *(row.title + _QUOTED for row in table.quoted)]
+        labels = [*values["label"], *(row.title + QUOTED for row in table.quoted)]
         values = values.reindex(range(len(papers))).assign(label=labels)
     for key in shown:
         values[f"paper_{key}"] = [unscaled(key, row[key]) if key in row else None for row in papers]
@@ -73,12 +72,28 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     values = values.join(summary.loc[rows, facts].reset_index(drop=True))
     values["status"] = values["status"].fillna("quoted")
 
-    group = "Measured here" if shown or references.columns else ""
+    design = [row.factors for name in rows for row in results.study.rows if row.name == name and table.ablation]
+    factors = list(dict.fromkeys(factor for levels in design for factor in levels))
+    for factor in factors:
+        values[f"factor_{factor}"] = pd.Series([levels.get(factor, False) if levels else None for levels in design])
+
+    quoted = dict(enumerate(table.quoted, len(rows))) if shown else {}
+    apart = [key for key in shown if key not in own or any(key in row for row in papers[: len(rows)])]
+    group = "Measured here" if apart and not quoted else ""
     columns = [
         MODEL,
-        *(replace(column(key), group=group, spread=f"{key}_sd" if key in seeded else None) for key in own),
+        *(Column(f"factor_{factor}", factor, ticks=True) for factor in factors),
+        *(
+            replace(
+                column(key),
+                group=group,
+                spread=f"{key}_sd" if key in seeded else None,
+                quote=f"paper_{key}" if key in shown else None,
+            )
+            for key in own
+        ),
         *(from_published(key) for key in references.columns),
-        *(from_paper(key, [row[key] for row in papers if key in row]) for key in shown),
+        *(from_paper(key, [row[key] for row in papers if key in row]) for key in apart),
     ]
     marks = {(rows.index(row), key): mark for key in own for row, mark in leaders(results, summary, rows, key).items()}
     notes = [*_measure_notes(analysis, table), unranked(results, rows, ranked[0]) if ranked else None]
@@ -89,12 +104,26 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
         notes.append("The paper's figures are quoted from it: they were not measured here.")
         notes.append(table.paper_note and sentence(table.paper_note))
         if table.quoted:
-            notes.append(f"{_QUOTED} Quoted, not run: {listed(f'{row.title} ({row.source})' for row in table.quoted)}.")
+            notes.append(f"{QUOTED} Quoted, not run: {listed(f'{row.title} ({row.source})' for row in table.quoted)}.")
     elif keys and not results.data.simulated:
         notes.append(f"The paper's figures are left out: they are for {results.study.paper_data}.")
     if table.ablation:
         notes.append(analysis.effects[table.name].obstacle)
-    return analysis.sheet(table.name, table.title or table.name, columns, values, rows=rows, notes=notes, marks=marks)
+    title, legend = table.title or table.name, _legend(results, table, bool(seeded))
+    sheet = analysis.sheet(table.name, title, columns, values, rows=rows, notes=notes, legend=legend, marks=marks)
+    names = {**sheet.names, **{place: Name(row.title, row.latex_title, row.cite) for place, row in quoted.items()}}
+    return replace(sheet, quoted=tuple(quoted), names=names, latex_title=table.latex_title, width=table.width)
+
+
+def _legend(results: Results, table: Table, seeded: bool) -> list[str | None]:
+    counts = sorted({len(results.keys[row]) for row in results.finished(table.rows)})
+    seeds = f"mean {PLUS_MINUS} SD of {spanned(map(str, counts))} seeds" if seeded else "one seed"
+    timed = {*table.columns} & {*SPEEDS}
+    return [
+        f"Accuracy in %, {seeds}." if counts and any(map(scored, table.columns)) else None,
+        per_megapixel(results) if timed else None,
+        "Speeds are not ranked." if timed and results.why_no_speeds(results.ranked(table.rows)) else None,
+    ]
 
 
 class _References(NamedTuple):
@@ -176,12 +205,13 @@ class Tables:
         return self.analysis.results.runs
 
     def __rich__(self) -> Screen:
-        results = self.analysis.results
-        under = conditions(results, self.analysis.summary, list(results.entries))
-        return Screen([self.sheets[name] for name in self.shown], [*under, advice(results) or ""])
+        return Screen([self.sheets[name] for name in self.shown], self._remarks())
 
     def _repr_html_(self) -> str:
-        return fragment([self.sheets[name] for name in self.shown], advice(self.analysis.results))
+        return fragment([self.sheets[name] for name in self.shown], self._remarks())
+
+    def _remarks(self) -> list[str]:
+        return [*conditions(self.analysis.results, self.analysis.summary), advice(self.analysis.results) or ""]
 
 
 def _sheets(analysis: Analysis) -> tuple[list[Sheet], list[Sheet]]:
@@ -198,7 +228,7 @@ def _sheets(analysis: Analysis) -> tuple[list[Sheet], list[Sheet]]:
 
 
 def write_tables(folder: str | Path) -> Tables:
-    """Write `results.csv`, and each table as Markdown, CSV and LaTeX under `tables/`.
+    """Write `results.csv`, and under `tables/` the methods and each table as Markdown, CSV and LaTeX.
 
     A page and figures that were made from other results are removed, since they would now contradict the tables.
     """
@@ -209,12 +239,13 @@ def write_tables(folder: str | Path) -> Tables:
         shown, more = _sheets(analysis)
         sheets = [*shown, *more]
 
-        texts = {RESULTS: frame_csv(results.runs), "tables/all.tex": document(sheets)}
+        full = methods(analysis) | table_notes(sheets)
+        file = "_methods" if any(sheet.name.lower() == "methods" for sheet in sheets) else "methods"
+        texts = {RESULTS: frame_csv(results.runs), "tables/all.tex": document(sheets, full)}
+        texts |= {f"tables/{file}.md": markdown_text(full), f"tables/{file}.tex": latex_text(full)}
         for sheet in sheets:
-            texts |= {
-                f"tables/{sheet.name}.{kind}": form(sheet)
-                for kind, form in (("md", markdown), ("csv", csv), ("tex", latex))
-            }
+            forms = {"md": markdown(sheet, f"{file}.md"), "csv": csv(sheet), "tex": latex(sheet)}
+            texts |= {f"tables/{sheet.name}.{kind}": text for kind, text in forms.items()}
         if (page := WrittenFiles(output.root, "page")).written.stamp not in ("", stamp):
             page.publish({}, "")
         WrittenFiles(output.root, "tables").publish({name: text.encode() for name, text in texts.items()}, stamp)

@@ -14,6 +14,7 @@ from shipbench.statistics.intervals import PROVISIONAL
 from shipbench.studies.claims import SpeedClaim
 
 CLAIM, MEASURED = Column("claim", "Claim", prose=True), Column("measured", "Measured here", prose=True)
+NONE_TESTED = "No claim could be tested."
 ERROR_RATE = (
     "The 95% interval beside a claim decides it, so the error rate is per claim. Study-wide says whether the verdict "
     "also holds after Holm's correction over all the study's claims."
@@ -33,24 +34,29 @@ def claim_sheets(analysis: Analysis) -> Iterator[Sheet]:
         MEASURED,
         Column("label", "Verdict", prose=True, reason="reason"),
         Column("study_wide_note", "Study-wide"),
-        Column("scope_note", "Scope"),
+        *[Column("scope_note", "Scope")] * (len(scopes) > 1),
     ]
+    numbered = [f"({number}) {scope}" for number, scope in enumerate(scopes, 1)]
+    legend = ["Each 95% interval decides its claim. Study-wide: after Holm's correction." if tested else NONE_TESTED]
+    legend += numbered if len(scopes) > 1 else [results.rows.why_other_data() or ""] * len(scopes)
     notes = [
-        *(f"({number}) {scope}" for number, scope in enumerate(scopes, 1)),
-        ERROR_RATE if tested else "No claim could be tested.",
+        *scopes * (len(scopes) == 1),
+        ERROR_RATE if tested else None,
         PROVISIONAL if any(verdict.provisional for verdict in tested) else None,
         speeds.METHOD if any(isinstance(verdict.claim, SpeedClaim) for verdict in tested) else None,
         advice(results),
     ]
     title = "Verdicts on the paper's claims" if results.study.paper else "Verdicts on the study's claims"
-    sheet = analysis.sheet("verdicts", title, columns, values, rows=(), notes=notes)
+    sheet = analysis.sheet("verdicts", title, columns, values, rows=(), notes=notes, legend=legend)
     yield replace(sheet, unprinted={place for place, verdict in enumerate(verdicts) if not verdict.tested})
 
     kept = ["claim", "claimed", "measured", "verdict", "reason"]
     if len(checks := values.loc[[verdict.is_check for verdict in verdicts], kept]):
         columns = [CLAIM, MEASURED, Column("verdict", "Check", prose=True, reason="reason")]
         scopes = list(dict.fromkeys(verdict.scope for verdict in verdicts if verdict.is_check))
-        yield analysis.sheet("checks", "Checks of the reconstruction", columns, checks, rows=(), notes=scopes)
+        yield analysis.sheet(
+            "checks", "Checks of the reconstruction", columns, checks, rows=(), notes=(), legend=scopes
+        )
     if len(untested := values.loc[values["verdict"] == "not tested", kept]):
         figures = (" (Here: " + untested["measured"].astype("string") + ".)").fillna("")
         by_reason = (untested["claim"] + figures).groupby(untested["reason"], sort=False).agg(" ".join)

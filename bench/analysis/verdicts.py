@@ -136,7 +136,8 @@ def _reading(ruling: Ruling, hypothesis: Hypothesis, low: float) -> str:
         case "open" if gains:
             return "There is a gain, but it may be under half the claim."
         case "open":
-            return f"The interval holds both zero and {'the claim' if size else 'a gap that would matter'}."
+            none = "equal speed" if hypothesis.zero else "zero"
+            return f"The interval holds both {none} and {'the claim' if size else 'a gap that would matter'}."
 
 
 def _corrected(found: list[Verdict]) -> tuple[Verdict, ...]:

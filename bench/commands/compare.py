@@ -78,13 +78,9 @@ class Comparison:
         return f"{self.scope.text()}\n\n{aligned([HEADINGS, *self._lines()])}\n\n" + "\n".join(self._notes())
 
     def _repr_html_(self) -> str:
-        import pandas as pd  # the command line does without these
+        from shipbench.reports.page import text_table  # the command line does without pandas
 
-        from shipbench.reports.page import fragment
-        from shipbench.reports.sheet import Column, Sheet
-
-        columns, values = [Column(name, name) for name in HEADINGS], pd.DataFrame(self._lines(), columns=HEADINGS)
-        return fragment([Sheet("comparison", "B minus A", columns, values, notes=[self.scope.text(), *self._notes()])])
+        return text_table("B minus A", [HEADINGS, *self._lines()], [self.scope.text(), *self._notes()])
 
     def _lines(self) -> list[list[str]]:
         lines = [
@@ -123,7 +119,7 @@ def compare(
     a: Side,
     b: Side,
     data: str | Path,
-    split: str = "test",
+    split: str | Path = "test",
     *,
     resamples: int = RESAMPLES,
     seed: int = 0,
@@ -173,7 +169,7 @@ def _runs_of(side: Side) -> list[Path]:
         return [path]
     from shipbench.records.folder import OutputFolder, find_runs  # the records' schemas are slow to import
 
-    if path.suffix != ".json" and OutputFolder(path.parent).manifest_file.is_file():
+    if path.suffix != ".json" and OutputFolder(path.parent).has_manifest():
         return find_runs(path)
     return _runs_of([one.strip() for one in str(side).split(",") if one.strip()]) if comma else [path]
 

@@ -65,14 +65,21 @@ class Evaluation(Scores):
         return {**super().as_json(), "subsets": subsets, **asdict(self.scope)}
 
     def text(self) -> str:
+        return "\n\n".join([self.scope.text(), *map(aligned, self._tables().values())])
+
+    def _repr_html_(self) -> str:
+        from shipbench.reports.page import text_table  # the command line does without pandas
+
+        (title, scores), *more = self._tables().items()
+        return text_table(title, scores, [self.scope.text()]) + "".join(text_table(*table) for table in more)
+
+    def _tables(self) -> dict[str, list[list[str]]]:
         metrics = reported(self.voc)
         rows = [["", *(heading(metric, self.voc) for metric in metrics)]]
         for name, scores in [(self.scope.split, self), *self.subsets.items()]:
             rows.append([name, *(percent(scores[metric]) for metric in metrics)])
-        parts = [self.scope.text(), aligned(rows)]
-        if len(self.per_class) > 1:
-            parts.append(aligned([["class", "AP"], *([name, percent(ap)] for name, ap in self.per_class.items())]))
-        return "\n\n".join(parts)
+        classes = [["class", "AP"], *([name, percent(ap)] for name, ap in self.per_class.items())]
+        return {"Scores": rows} | ({"By class": classes} if len(self.per_class) > 1 else {})
 
 
 def evaluate(

@@ -99,14 +99,24 @@ class Speeds:
         return [run.as_json() for run in self.runs]
 
     def text(self) -> str:
+        lines, remarks = self._table()
+        return "\n".join([aligned([HEADINGS, *lines]), *remarks] if lines else remarks)
+
+    def _repr_html_(self) -> str:
+        from shipbench.reports.page import text_table  # the command line does without pandas
+
+        lines, remarks = self._table()
+        return text_table("Speed", [HEADINGS, *lines], remarks)
+
+    def _table(self) -> tuple[list[list[str]], list[str]]:
         timed = [run.as_json() for run in self.runs if run.measured]
         machines = dict.fromkeys("{name}, threads: {threads}".format(**run["hardware"]) for run in timed)
-        table = [aligned([HEADINGS, *map(_cells, timed)]), f"On {'; '.join(machines)}.", KEY] if timed else []
+        remarks = [f"On {'; '.join(machines)}.", KEY] if timed else []
         if any(run["per_megapixel"] for run in timed):
-            table.append("The images are scenes: times and rates are for one megapixel of them.")
+            remarks.append("The images are scenes: times and rates are for one megapixel of them.")
         if any(run["disturbed"] for run in timed):
-            table.append("The machine was too busy for these speeds to be ranked. Time them again.")
-        return "\n".join([*table, *(f"{run.name}: {run.error}" for run in self.failed), *self.notes])
+            remarks.append("The machine was too busy for these speeds to be ranked. Time them again.")
+        return list(map(_cells, timed)), [*remarks, *(f"{run.name}: {run.error}" for run in self.failed), *self.notes]
 
 
 def _cells(run: dict[str, Any]) -> list[str]:

@@ -96,6 +96,11 @@ def confusion(matches: Matches) -> Ints:
     return table
 
 
+def false_alarms(matches: Matches) -> Ints:
+    """[images], how many each has."""
+    return np.bincount(matches.detections.images[_standing(matches)[1]], minlength=len(matches.names))
+
+
 def image_outcome(matches: Matches, name: str) -> ImageOutcome:
     """The boxes to draw on one image."""
     image = matches.subset([name])

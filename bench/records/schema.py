@@ -56,6 +56,8 @@ class LossPoint(Stored):
     images: int
     train: float
     val: float | None
+    val_ap: float | None = None  # on the validation images; at a few points only
+    val_ap50: float | None = None
 
 
 class RunRecord(Stored):

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from shipbench.studies.citing import Cite, Latex
 from shipbench.studies.recipe import Recipe, Strict
 
 SOURCES = ("model", "mmdet", "ultralytics", "factory", "predictions")
@@ -22,6 +23,8 @@ class Row(Strict):
 
     name: Name
     title: str = ""  # the loader fills in the catalogue's title, or the name
+    latex_title: Latex | None = None  # stands for the title in LaTeX tables, as it is written
+    cite: Cite | None = None  # BibTeX keys
     model: str | None = None  # a name in the catalogue
     mmdet: str | None = None  # an MMDetection or MMYOLO config
     ultralytics: str | None = None  # an Ultralytics model's name or YAML file

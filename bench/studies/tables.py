@@ -1,11 +1,12 @@
 """The tables that a study declares."""
 
 import re
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from shipbench.evaluation.metrics import ALL_METRICS
+from shipbench.studies.citing import Cite, Latex
 from shipbench.studies.recipe import Strict
 
 COSTS = ("params", "gflops", "fps", "latency", "train_time")
@@ -45,7 +46,9 @@ class Quoted(Strict):
     """A row that is only quoted from another paper. It is never run, ranked or compared."""
 
     title: str
+    latex_title: Latex | None = None
     source: str
+    cite: Cite | None = None
     figures: Figures
 
 
@@ -54,6 +57,8 @@ class Table(Strict):
 
     name: Annotated[str, AfterValidator(_file_name)]
     title: str = ""
+    latex_title: Latex | None = None
+    width: Literal["column", "page"] | None = None  # in a two-column paper; by default, a column if it fits
     rows: tuple[str, ...] = ()  # empty for all of the study's; every row that another key names is among them
     columns: Annotated[tuple[Column, ...], Field(min_length=1)] = DEFAULT_COLUMNS
     paper: dict[str, Figures] = {}  # row -> the figures that the paper gives for it

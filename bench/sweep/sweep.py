@@ -33,6 +33,12 @@ class SweepResult:
     failed: tuple[Entry, ...] = ()
     skipped: dict[str, str] = field(default_factory=dict)  # of "all": a study -> how to get its dataset
 
+    def _repr_html_(self) -> str:
+        """In a notebook, the study's tables. A dry run, and a run of all studies, show `results`."""
+        if "AP" in self.results and "study" not in self.results:
+            return write_tables(self.folder)._repr_html_()
+        return self.results.to_html(index=False)
+
 
 class Sweep:
     """The runs of a plan, whose output folder the caller holds."""

@@ -1,8 +1,9 @@
-"""Precision against recall, and loss against training."""
+"""Precision against recall, and loss and validation AP against training."""
 
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -20,17 +21,33 @@ def line_style(index: int) -> dict[str, Any]:
 
 
 def pr_curves(figure: Figure, curves: pd.DataFrame) -> None:
-    """Columns: model, label, recall, precision. The legend keeps the order of the rows."""
+    """Columns: model, label, recall, precision."""
+    axes = _by_model(figure, curves.assign(x=100 * curves["recall"], y=100 * curves["precision"]))
+    axes.set(xlabel="Recall (%)", ylabel="Precision (%)", xlim=(0, 100), ylim=(0, 101))
+
+
+def validation_curves(figure: Figure, curves: pd.DataFrame) -> None:
+    """Columns: model, label, images, AP, and the seeds' low and high."""
+    percent = {"y": 100 * curves["AP"], "low": 100 * curves["low"], "high": 100 * curves["high"]}
+    axes = _by_model(figure, curves.assign(x=curves["images"] / 1000, **percent), marker=".")
+    axes.set(xlabel="Images seen (thousands)", ylabel="Validation AP (%)", xlim=(0, None), ylim=(0, None))
+
+
+def _by_model(figure: Figure, curves: pd.DataFrame, marker: str = "") -> Axes:
+    """Columns: model, label, x, y, and perhaps a band from low to high. The legend keeps the order of the rows."""
     models = curves.groupby("model", sort=False)
     figure.set_size_inches(WIDTH, max(3.8, 0.8 + 0.17 * models.ngroups))
     axes = figure.subplots()
     lines, labels = [], []
     for index, (_, curve) in enumerate(models):
-        lines += axes.plot(100 * curve["recall"], 100 * curve["precision"], **line_style(index))
+        style = line_style(index)
+        lines += axes.plot(curve["x"], curve["y"], marker=marker, **style)
+        if "low" in curve:
+            axes.fill_between(curve["x"], curve["low"], curve["high"], color=style["color"], alpha=0.15, linewidth=0)
         labels.append(wrap(curve["label"].iloc[0], 44))
-    axes.set(xlabel="Recall (%)", ylabel="Precision (%)", xlim=(0, 100), ylim=(0, 101))
     axes.grid()
     axes.legend(lines, labels, loc="upper left", bbox_to_anchor=(1.02, 1), handlelength=2.8, borderaxespad=0)
+    return axes
 
 
 def loss_curves(figure: Figure, points: pd.DataFrame) -> None:

@@ -2,7 +2,9 @@
 
 import io
 import textwrap
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ft2font import FT2Font
 from PIL import Image
 
 from shipbench.reports.sheet import one_line
@@ -71,19 +75,37 @@ def wrap(text: str, width: int) -> str:
     return textwrap.fill(one_line(text), width, max_lines=3, placeholder="...")
 
 
-def render(plot: Plot, warning: str | None, source: str) -> tuple[bytes, bytes]:
-    """The PDF and the PNG, whatever the user's matplotlibrc says. The warning and the source run along the foot."""
-    with matplotlib.style.context(["default", _STYLE]):
+def fonts_for(text: str) -> tuple[list[str], set[str]]:
+    """The installed font families that together print `text`, and the characters that none of them has."""
+    families, missing = ["DejaVu Sans"], set(one_line(text))
+    installed = (font for font in fontManager.ttflist if not font.name.startswith("Last Resort"))
+    # A PDF embeds TrueType outlines best.
+    order = sorted(installed, key=lambda font: (font.name != families[0], not font.fname.endswith(".ttf"), font.name))
+    for font in order:
+        if not missing:
+            break
+        if font.style == "normal" and font.weight == 400:
+            with suppress(OSError, RuntimeError):  # matplotlib's list of fonts outlives their files
+                face = FT2Font(font.fname)
+                if found := {char for char in missing if face.get_char_index(ord(char))}:
+                    families.append(font.name)
+                    missing -= found
+    return list(dict.fromkeys(families)), missing
+
+
+def render(plot: Plot, warning: str | None, source: str, fonts: Sequence[str]) -> tuple[bytes, bytes]:
+    """The PDF and the PNG, whatever the user's matplotlibrc says. A warning is drawn in, and the source is metadata."""
+    with matplotlib.style.context(["default", _STYLE | {"font.family": list(fonts)}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # `fonts_for` has told the caller which
         figure = Figure(layout="constrained")
         canvas: Any = FigureCanvasAgg(figure)  # its methods have no types
-        source += " \N{DAGGER} Short schedule." if plot.short else ""
-        foot = "\n".join(wrap(line, 150) for line in (warning, source) if line)
-        figure.supxlabel(foot, x=0.005, ha="left", fontsize=6, color=RED if warning else GREY)
+        if foot := " ".join(filter(None, (warning, "\N{DAGGER} Short schedule." * plot.short))):
+            figure.supxlabel(wrap(foot, 150), x=0.005, ha="left", fontsize=6, color=RED if warning else GREY)
         plot.draw(figure)
         canvas.draw()
         figure.set_layout_engine(None)  # the layout costs as much as the drawing, and holds for both files
         pdf, png = io.BytesIO(), io.BytesIO()
         pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
         pixels.save(png, "PNG", dpi=(figure.dpi, figure.dpi), compress_level=3)
-        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Subject": source})
     return pdf.getvalue(), png.getvalue()

@@ -67,7 +67,7 @@ def tradeoff(figure: Figure, points: pd.DataFrame, cost: str, accuracy: str) -> 
             axes.xaxis.set_minor_locator(NullLocator())
             axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.margins(0.12, 0.08)
-        axes.set(xlabel=cost, ylabel=accuracy, title=wrap(str(title), 110))
+        axes.set(xlabel=cost, ylabel=accuracy, title=wrap(str(title), 110) if len(panels) > 1 else "")
         axes.grid()
     figure.draw_without_rendering()  # labels are placed in the final layout
     figure.set_layout_engine(None)

@@ -35,15 +35,18 @@ def test_the_manuals_tables_are_those_of_the_records(page, rebuilt):
     assert text == MANUAL["filled"](text, rebuilt), "Run `nox -s published`."
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs/results.md"], ids=lambda page: page.name)
-def test_each_figure_in_the_findings_stands_in_a_rebuilt_table(page, rebuilt):
-    def figures(text):
-        return set(re.findall(r"\d+\.\d+", text))
+@pytest.mark.parametrize("page", MANUAL["PAGES"], ids=lambda page: page.name)
+def test_no_score_is_typed_into_the_prose(page):
+    typed = MANUAL["PLACE"].sub("", page.read_text(encoding="utf-8"))
+    assert re.findall(r"\d[\d.]* points?|\bAP\w* (?:of |is )?\d[\d.]*", typed) == []
 
-    tables = "".join(table.read_text(encoding="utf-8") for table in rebuilt.glob("*/tables/*.md"))
-    passages = re.findall(r"<!-- findings -->(.*?)<!-- end -->", page.read_text(encoding="utf-8"), re.DOTALL)
-    assert figures("".join(passages))
-    assert figures("".join(passages)) - figures(tables) == set()
+
+def test_a_figure_in_prose_has_the_records_value_and_sign(rebuilt):
+    page = "<!-- claim: table5 LCA adds 1.7 points of AP. -->\nIt adds +9.9 points.\n<!-- end -->"
+    means = pd.read_csv(rebuilt / "table5/results.csv").groupby("model").AP.mean()
+    gap = f"{100 * (means['lca'] - means['yolox-tiny']):+.1f}".replace("-", "\N{MINUS SIGN}")
+    text = MANUAL["filled"](page, rebuilt)
+    assert (f": {gap}" in text, "+9.9" in text) == (True, False)
 
 
 @pytest.mark.parametrize("name", STUDIES)

@@ -58,7 +58,10 @@ def write_run(folder, key, seed, samples, *, skill, fps=50.0, params=2_000_000, 
         hardware=hardware,
         train_seconds=12.0,
         versions={"torch": "2.9"},
-        curve=[LossPoint(images=400, train=3.0, val=None), LossPoint(images=800, train=2.0, val=2.5)],
+        curve=[
+            LossPoint(images=400, train=3.0, val=None),
+            LossPoint(images=800, train=2.0, val=2.5, val_ap=skill / 100 + seed / 10),
+        ],
     )
     write(record, folder.run(key) / RECORD)
     rounds = [1000 / fps * factor for factor in (0.99, 1, 1.01)]
@@ -69,7 +72,7 @@ def write_run(folder, key, seed, samples, *, skill, fps=50.0, params=2_000_000, 
 
 
 def build(root, rows, *, seeds=(0,), study=None, data=None, images=False, **manifest):
-    """`rows` maps a name to its skill, or to the keywords of `write_run` with perhaps `status` and `factors`."""
+    """`rows` maps a name to its skill, or to the keywords of `write_run`, `status`, `factors` and `declared`."""
     rows = {name: row if isinstance(row, dict) else {"skill": row} for name, row in rows.items()}
     folder, flags = OutputFolder(root / "out"), np.zeros(2, bool)
     samples = [
@@ -88,7 +91,10 @@ def build(root, rows, *, seeds=(0,), study=None, data=None, images=False, **mani
             )
             if status == "done":
                 write_run(folder, key, seed, samples, **row)
-    listed = [{"name": name, "title": name, "factors": row.get("factors", {})} for name, row in rows.items()]
+    listed = [
+        {"name": name, "title": name, "factors": row.get("factors", {})} | row.get("declared", {})
+        for name, row in rows.items()
+    ]
     known = {
         "name": "harbour",
         "label_set": "own",
@@ -97,6 +103,7 @@ def build(root, rows, *, seeds=(0,), study=None, data=None, images=False, **mani
         "fingerprint": "f1e2d3c4",
         "counts": {"train": 100, "val": 10, "test": 40},
         "dropped": 0,
+        "leaked": 0,
         "subsets": {"inshore": NAMES[:10], "offshore": NAMES[10:]},
         "groups": {},
         "paths": {name: str(root / f"{name}.png") for name in NAMES},

@@ -1,8 +1,10 @@
+import lxml.html
 import pytest
 
 import shipbench
 from shipbench import InputError
 from shipbench.analysis.tables import write_tables
+from shipbench.sweep.sweep import SweepResult
 
 
 def test_evaluate_and_compare_take_a_row_or_a_run_for_its_predictions(output):
@@ -29,3 +31,13 @@ def test_compare_takes_several_runs_a_side_and_gives_the_reports_interval(output
     assert found[0].as_json()["matched"]["precision"]["at_recall"] == pytest.approx(49 / 80)
     with pytest.raises(InputError, match="Give each run once"):
         shipbench.compare(folder / "a", [files[0], files[0]], truth)
+
+
+def test_results_show_as_tables_in_a_notebook(output):
+    folder = output({"<b>a</b>": 40, "b": 60})
+    truth, tables = folder / "truth.json", write_tables(folder)
+    scores, comparison = shipbench.evaluate(folder / "b", truth), shipbench.compare(folder / "b", folder / "b", truth)
+    for result in (SweepResult(folder, tables.results), scores, comparison):
+        tree = lxml.html.fromstring(result._repr_html_())
+        assert "75.0" in [cell.text_content().strip() for cell in tree.xpath("//table//td")]
+        assert not tree.xpath("//script | //style | //b")

@@ -9,8 +9,8 @@ from rich.console import Console
 from shipbench.analysis import cache as derived
 from shipbench.analysis.findings import findings
 from shipbench.analysis.tables import write_tables
-from shipbench.datasets.errors import InputError
-from shipbench.reports.sheet import cells
+from shipbench.datasets.errors import InputError, InputWarning
+from shipbench.reports.sheet import TICK, cells
 from shipbench.studies.catalog import CATALOG
 
 PAPER = {
@@ -32,6 +32,10 @@ PAPER = {
 def column(sheet, key, part="text"):
     index = [printed.key for printed in sheet.columns].index(key)
     return [getattr(row[index], part) for row in cells(sheet)]
+
+
+def methods_of(folder):
+    return (folder / "tables/methods.md").read_text("utf-8")
 
 
 def screen(renderable, width=80):
@@ -64,13 +68,14 @@ def test_a_table_prints_the_mean_and_spread_of_seeds_beside_the_papers_figures(o
     assert column(sheet, "recall", "value")[:2] == pytest.approx([41 / 80, 61 / 80])
     assert sheet.values["recall_sd"][0] == pytest.approx(1 / 80)
     assert column(sheet, "APl") == ["\N{EN DASH}"] * 3
-    assert column(sheet, "paper_AP50") == ["91.25", "93.50", "67.55"]
-    assert column(sheet, "AP50", "value")[2] is None
+    assert column(sheet, "paper_AP50") == ["91.25", "93.50", "\N{EN DASH}"]
+    assert (column(sheet, "AP50")[2], column(sheet, "AP50", "mark")) == ("67.55", [None, "best", None])
+    assert "\N{DOUBLE DAGGER} Quoted, not measured here." in sheet.legend
     ours, _, theirs = (folder / "tables/main.md").read_text("utf-8").partition("### Paper's figures")
     assert ("91.25" in ours, "91.25" in theirs) == (False, True)
     stored = pd.read_csv(folder / "tables/main.csv")
     assert list(stored.paper_AP50) == [0.9125, 0.935, 0.6755]
-    assert list(stored.status) == ["done", "done", "quoted"]
+    assert (list(stored.status), list(stored.AP50.isna())) == (["done", "done", "quoted"], [False, False, True])
     assert pd.read_csv(folder / "tables/differences.csv").paper_AP50[0] == pytest.approx(0.0225)
     verdicts = pd.read_csv(folder / "tables/verdicts.csv")
     assert list(verdicts.loc[0, ["verdict", "direction", "size"]]) == ["supported"] * 3
@@ -90,17 +95,21 @@ def test_the_best_and_its_ties_are_marked_and_a_short_schedule_is_not_ranked(out
     assert list(sheets["differences"].values.model) == ["close", "top"]
     text = (folder / "tables/results.md").read_text("utf-8")
     assert "**75.6**" in text
-    assert "800, but 100 for brief" in text
-    assert "smallest difference" in text
+    assert text.splitlines()[-1] == (
+        "Bold: best. Italic: within noise of the best. Accuracy in %, mean \N{PLUS-MINUS SIGN} SD of 2 seeds. "
+        "\N{DAGGER} Short schedule, not ranked. [Methods](methods.md)."
+    )
+    assert "brief (images 100)" in methods_of(folder)
+    assert "smallest difference" in methods_of(folder)
     stored = pd.read_csv(folder / "tables/results.csv")
     assert "AP50" in stored.best[2].split(";")
     assert "AP50" in stored.tied[1].split(";")
 
 
 def test_a_row_with_one_seed_ties_with_none(output):
-    sheet = write_tables(output({"close": 59, "top": 60})).sheets["results"]
-    assert column(sheet, "AP50", "mark") == [None, "best"]
-    assert any("leaves out training noise" in note for note in sheet.conditions)
+    sheets = write_tables(output({"close": 59, "top": 60})).sheets
+    assert column(sheets["results"], "AP50", "mark") == [None, "best"]
+    assert any("leaves out training noise" in words for words in sheets["differences"].legend)
 
 
 @pytest.mark.parametrize(
@@ -144,10 +153,11 @@ def test_a_column_may_name_a_class(output):
 
 
 def test_speeds_from_different_hardware_are_not_ranked(output):
-    sheet = write_tables(output({"a": 40, "b": {"skill": 60, "fps": 99.0, "machine": "Other"}})).sheets["results"]
+    folder = output({"a": 40, "b": {"skill": 60, "fps": 99.0, "machine": "Other"}})
+    sheet = write_tables(folder).sheets["results"]
     assert column(sheet, "fps", "mark") == [None, None]
     assert any("different hardware" in note for note in sheet.notes)
-    assert any("Other with 2 threads for b" in note for note in sheet.conditions)
+    assert "Other with 2 threads for b" in methods_of(folder)
 
 
 def test_pending_failed_and_external_rows_are_shown_as_such(output):
@@ -170,7 +180,7 @@ def test_pending_failed_and_external_rows_are_shown_as_such(output):
     assert [mark == "best" for mark in column(sheet, "AP", "mark")] == [False] * 5
     assert column(sheet, "AP", "value")[1] > column(sheet, "AP", "value")[0]
     assert column(sheet, "fps")[1:4] == ["\N{EN DASH}"] * 3
-    assert "broke failed with seed 0: the loss is not finite." in sheet.conditions
+    assert "broke failed with seed 0: the loss is not finite." in methods_of(tables.analysis.results.folder.root)
     assert list(tables.results.status[4:8]) == ["pending", "pending", "failed", "failed"]
 
 
@@ -188,9 +198,10 @@ def test_every_file_says_that_data_are_simulated_and_none_holds_the_papers_figur
     files = [folder / "results.csv", *(folder / "tables").iterdir()]
     for text in [screen(tables, 200), *(path.read_text("utf-8") for path in files)]:
         assert "simulated" in text.lower()
+        assert not any(figure in text for figure in ("91.25", "0.9125", "67.55", "Paper's figures"))
+    for text in (screen(tables, 200), methods_of(folder), files[0].read_text("utf-8")):
         assert "No network" in text
         assert "f1e2d3c4" in text
-        assert not any(figure in text for figure in ("91.25", "0.9125", "67.55", "Paper's figures"))
     assert set(tables.sheets["verdicts"].values.direction) == {"not comparable"}
 
 
@@ -203,13 +214,13 @@ def test_the_papers_figures_are_left_out_on_another_dataset(output):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"detections": 300}, "300 detections an image, raised"),
+        ({"detections": 300}, "raised from COCO's 100"),
         ({"data": {"dropped": 7, "leaked": 0}}, "kept out of training (7 images)"),
-        ({"data": {"dropped": 7}}, "may still share ground"),
+        ({"data": {"dropped": 7, "leaked": None}}, "may still share ground"),
         ({"data": {"policy": "file", "leaked": 3, "seen": 5}}, "with 3 test images, and show 5 of the test objects"),
         ({"data": {"cautions": ["20 test images have no label file."]}}, "20 test images have no label file."),
         (
-            {"data": {"policy": "given", "audit": {"leaks": [["1", "5"], ["1", "6"], ["2", "7"]]}}},
+            {"data": {"policy": "given", "leaked": None, "audit": {"leaks": [["1", "5"], ["1", "6"], ["2", "7"]]}}},
             "leaks: at least 2 test images",
         ),
         ({"data": {"subsets": {}}}, "no subset or class named inshore"),
@@ -217,17 +228,24 @@ def test_the_papers_figures_are_left_out_on_another_dataset(output):
 )
 def test_what_changes_the_meaning_of_a_score_is_stated(output, options, words):
     folder = output({"a": 40, "b": 60}, study=PAPER, **options)
-    write_tables(folder)
-    assert words in (folder / "tables/main.md").read_text("utf-8")
+    shown = " ".join(screen(write_tables(folder), 400).split())
+    assert (methods_of(folder).count(words), shown.count(words)) == (1, 1)
+
+
+def test_a_leak_is_marked_on_every_table(output):
+    folder = output({"a": 40, "b": 60}, study=PAPER, data={"leaked": 3})
+    sheets = write_tables(folder).sheets
+    for name in sheets:
+        for kind in ("md", "tex"):
+            assert "The split leaks: 3 test images" in (folder / f"tables/{name}.{kind}").read_text("utf-8")
+    assert set(pd.read_csv(folder / "tables/main.csv").leaked_images) == {3}
 
 
 def test_options_that_a_profile_changed_are_stated(output):
     stock = dict(CATALOG["faster-rcnn"].options)
     for options, stated in ((stock, False), (stock | {"test_proposals": 16}, True)):
-        notes = write_tables(output({"faster-rcnn": {"skill": 9, "options": options}})).sheets["results"].conditions
-        assert [note for note in notes if "options" in note] == stated * [
-            "The profile changed the options of faster-rcnn (test_proposals 16)."
-        ]
+        write_tables(folder := output({"faster-rcnn": {"skill": 9, "options": options}}))
+        assert (r"changed the options of faster-rcnn (test\_proposals 16)." in methods_of(folder)) == stated
 
 
 def test_a_row_that_no_table_lists_is_still_reported(output):
@@ -252,7 +270,12 @@ def ablation_rows():
 def test_an_ablation_reports_a_planted_effect_beside_its_cost(output):
     tables = write_tables(output(ablation_rows(), seeds=(0, 1, 2)))
     effects = tables.sheets["results-effects"].values.set_index("name")
-    assert any("in points: A (+40.0 Recall" in text and "B (" not in text for text in findings(tables.analysis))
+    headlines = findings(tables.analysis).headlines
+    assert [column(tables.sheets["results"], f"factor_{factor}") for factor in "AB"] == [
+        ["", "", TICK, TICK],
+        ["", TICK, "", TICK],
+    ]
+    assert any("in points: A (+40.0 Recall" in text and "B (" not in text for text in headlines)
     assert list(effects.recall) == pytest.approx([0.4, 0, 0])
     assert effects.recall_low["A"] < 0.4 < effects.recall_high["A"]
     assert list(effects.recall_established) == [True, False, False]
@@ -323,7 +346,9 @@ def test_stale_tables_go_but_the_users_files_stay(output):
     (folder / "tables/mine.md").write_text("mine")
     (folder / "tables/main.tex").write_text("edited")
     write_tables(output({"a": 40}))
-    left = {path.name for path in (folder / "tables").iterdir() if path.stem not in ("results", "errors", "all")}
+    left = {
+        path.name for path in (folder / "tables").iterdir() if path.stem not in ("results", "errors", "all", "methods")
+    }
     assert left == {"mine.md", "main.tex"}
 
 
@@ -332,8 +357,8 @@ def test_a_missing_record_or_folder_gets_a_message(output, tmp_path):
         write_tables(tmp_path / "nowhere")
     folder = output({"a": 40})
     (folder / "runs/run0-0/predictions.json").unlink()
-    with pytest.raises(InputError, match=r"predictions\.json: the file is missing"):
-        write_tables(folder)
+    with pytest.warns(InputWarning, match="run0-0 is missing or damaged"):
+        assert list(write_tables(folder).results.status) == ["pending"]
 
 
 def test_tables_need_no_matplotlib_and_a_report_no_torch(output):
