@@ -1,5 +1,8 @@
 """Anchor sizes by k-means under the distance 1 - IoU (YOLOv2, section 2)."""
 
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,6 +14,7 @@ Sizes = NDArray[np.floating]  # [N, 2]: width and height
 _SAMPLE = 10_000  # boxes that are clustered; more would move the mean IoU by less than a restart does
 _RESTARTS = 8
 _ROUNDS = 100
+_ENOUGH = 9  # anchors to cover a dataset's shapes, as YOLOv3 found
 
 
 def cluster_anchors(sizes: Sizes, count: int) -> Anchors:
@@ -34,6 +38,21 @@ def best_ious(sizes: Sizes, anchors: Anchors) -> NDArray[np.floating]:
     """[N]: each box's IoU with its best anchor, when both share a centre."""
     best: NDArray[np.floating] = _iou(sizes.reshape(-1, 2), np.array(anchors, dtype=float)).max(axis=0)
     return best
+
+
+def finest_levels(counts: Sequence[int]) -> list[int]:
+    """Of a pyramid's anchors per level, those of the finest levels that together take the clustered ones."""
+    return list(counts[: 1 + sum(total < _ENOUGH for total in accumulate(counts))])
+
+
+def by_level(anchors: Anchors, counts: Sequence[int], levels: int = 0) -> list[list[tuple[float, float]]]:
+    """Deal anchors to levels that take `counts` of them, smallest first. Each further of `levels` doubles the last."""
+    if len(anchors) != sum(counts):
+        raise ModelError(f"This model takes {sum(counts)} anchors, not {len(anchors)}. Give as many, or none.")
+    dealt = [[(w, h) for w, h in anchors[start:end]] for start, end in pairwise(accumulate(counts, initial=0))]
+    while len(dealt) < levels:
+        dealt.append([(2 * w, 2 * h) for w, h in dealt[-1]])
+    return dealt
 
 
 def _usable(sizes: Sizes) -> Sizes:

@@ -11,6 +11,8 @@ from torch.utils._pytree import tree_map_only
 
 from shipbench.baselines.errors import ModelError
 
+ANY_LAYER = ("*",)  # as `new_layers`: the user made this network from another, whose weights may fit only in part
+
 Network = Callable[[Tensor], Any]
 # Computes one call of `Detector.run`. It gets that call in plain PyTorch, its inputs, and its other arguments.
 Backend = Callable[[Network, Tensor, tuple[Any, ...]], Any]
@@ -85,8 +87,12 @@ class Detector(nn.Module, ABC):
         """The layers that a recipe may freeze at first."""
         return None
 
+    def own_keys(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A checkpoint's weights under this network's keys. The network may also take on the checkpoint's form."""
+        return state
+
     def load_imagenet(self, state: Mapping[str, Tensor]) -> None:
-        """Fill the whole backbone from a timm classifier's state dict, or raise ModelError."""
+        """Fill the backbone from a classifier's state dict, or raise ModelError."""
         raise ModelError(f"{type(self).__name__} has no ImageNet backbone. Start it from scratch or from a file.")
 
     def heat_layers(self) -> Sequence[nn.Module]:

@@ -7,7 +7,7 @@ from shipbench.baselines.darknet.adapter import DarknetDetector
 from shipbench.baselines.darknet.candidates import Level
 from shipbench.baselines.darknet.layers import Conv
 from shipbench.baselines.darknet.loss import YoloLoss, offset_loss
-from shipbench.baselines.darknet.stock import TINY_ANCHORS
+from shipbench.baselines.darknet.stock import TINY_MASKED
 from shipbench.baselines.darknet.tiny import TinyNetwork
 from shipbench.baselines.spec import Anchors, Task
 
@@ -33,5 +33,5 @@ class TinyDarknet(nn.Module):
 def build(task: Task, anchors: Anchors | None = None) -> DarknetDetector:
     network = TinyNetwork(TinyDarknet(), 1024, task.classes)
     return DarknetDetector(
-        network, [Level(16), Level(32)], anchors or task.anchors or TINY_ANCHORS, YoloLoss(offset_loss)
+        network, [Level(16), Level(32)], anchors or task.anchors or TINY_MASKED, YoloLoss(offset_loss)
     )

@@ -8,14 +8,12 @@ from shipbench.baselines.darknet.adapter import DarknetDetector
 from shipbench.baselines.darknet.candidates import Level
 from shipbench.baselines.darknet.layers import Conv
 from shipbench.baselines.darknet.loss import YoloLoss, ciou_loss
-from shipbench.baselines.darknet.stock import TINY_ANCHORS
+from shipbench.baselines.darknet.stock import TINY_MASKED
 from shipbench.baselines.darknet.tiny import TinyNetwork
 from shipbench.baselines.spec import Anchors, Task
 
 SCALE_XY = 1.05
 LOSS = YoloLoss(ciou_loss)  # unlike yolov4.cfg, this cfg sets no iou_thresh
-# The cfg's masks are 1,2,3 and 3,4,5: the first anchor is unused, and the fourth serves both levels.
-_STOCK_ANCHORS = TINY_ANCHORS[1:4] + TINY_ANCHORS[3:]
 
 
 class TinyCSPBlock(nn.Module):
@@ -57,5 +55,5 @@ class TinyCSPDarknet(nn.Module):
 def build(task: Task, anchors: Anchors | None = None) -> DarknetDetector:
     network = TinyNetwork(TinyCSPDarknet(), 512, task.classes)
     return DarknetDetector(
-        network, [Level(16, SCALE_XY), Level(32, SCALE_XY)], anchors or task.anchors or _STOCK_ANCHORS, LOSS
+        network, [Level(16, SCALE_XY), Level(32, SCALE_XY)], anchors or task.anchors or TINY_MASKED, LOSS
     )

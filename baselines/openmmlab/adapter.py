@@ -1,8 +1,8 @@
 """Any MMDetection or MMYOLO box detector as a Detector."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import AbstractContextManager
+from math import prod
 from typing import Any
 
 import torch
@@ -10,9 +10,11 @@ from torch import Tensor, nn
 
 from shipbench.baselines.detector import Batch, Boxes, Detector, Limits
 from shipbench.baselines.openmmlab import workarounds
+from shipbench.baselines.openmmlab.facts import SUMMING_HEADS
 from shipbench.baselines.openmmlab.fusion import fuse_network
 from shipbench.baselines.openmmlab.imagenet import load_backbone
 from shipbench.baselines.openmmlab.limits import final_boxes, limited
+from shipbench.baselines.reducing import reduced_parts
 from shipbench.baselines.replacing import replaced
 
 with workarounds.quiet():
@@ -22,7 +24,6 @@ with workarounds.quiet():
     from mmengine.structures import InstanceData
 
 L1_FROM = 285 / 300  # YOLOX's schedule adds an L1 loss for its last 15 epochs
-SUMMING_HEADS = ("YOLOV3Head", "YOLOv5Head", "YOLOv7Head", "YOLOv8Head")  # their losses add up over a batch's images
 # The `predict` of a network and of its head, where together they are just `_forward` and then `predict_by_feat`.
 ONE_PASS = {
     ("SingleStageDetector.predict", "BaseDenseHead.predict"),
@@ -63,12 +64,17 @@ class MMDetector(Detector):
         with self._reduced_layers(batch.images):
             _, terms = self.network.parse_losses(self.network.loss(self.normalise(batch.images), truth))
         owner = getattr(self.head, "loss_by_feat", self.head.loss).__qualname__.partition(".")[0]
+        if owner in ("YOLOv5Head", "YOLOv7Head"):
+            # Their objectness loss is a mean over the cells, so a config weighs it by its own input's area.
+            area = batch.images.shape[2:].numel() / prod(self.network.settings.get("img_scale", (640, 640)))
+            terms["loss_obj"] = terms["loss_obj"] * area
         images = len(batch.images) if owner in SUMMING_HEADS else 1
         return {name: term / images for name, term in terms.items() if "loss" in name and name != "loss"}
 
     def follow_schedule(self, progress: float) -> None:
         """Do what the libraries' hooks do as epochs pass. YOLOv6 changes its assigner by the hub's epoch."""
-        MessageHub.get_current_instance().update_info("epoch", int(progress * self.network.stock_epochs))
+        epochs = (self.network.settings.get("train_cfg") or {}).get("max_epochs", 300)
+        MessageHub.get_current_instance().update_info("epoch", int(progress * epochs))
         for switch in ("use_l1", "use_bbox_aux"):
             if hasattr(self.head, switch):
                 setattr(self.head, switch, progress >= L1_FROM)
@@ -90,7 +96,7 @@ class MMDetector(Detector):
 
     def _maps(self, images: Tensor) -> Any:
         """The head's raw outputs, as one call that a runtime can compile. Between the layers it is in fp32."""
-        with torch.autocast(images.device.type, enabled=False), self._reduced_layers(images):
+        with self._reduced_layers(images):
             return self.network._forward(self.normalise(images), _samples(images))
 
     def fuse(self) -> None:
@@ -103,26 +109,12 @@ class MMDetector(Detector):
     def load_imagenet(self, state: Mapping[str, Tensor]) -> None:
         load_backbone(self.network, state)
 
-    @contextmanager
-    def _reduced_layers(self, images: Tensor) -> Iterator[None]:
-        """Send the body and the heads' layers through `run`.
-
-        The libraries interleave layers with assignment, decoding and RoI pooling, so no one call is the network.
-        """
-
-        def reduced(call: Any, *args: Any, **kwargs: Any) -> Any:
-            return self.run(lambda _: call(*args, **kwargs), images)
-
-        with ExitStack() as stack:
-            if self.reduced is not None:
-                body = partial(self.run, self.network.extract_feat)
-                stack.enter_context(replaced(self.network, extract_feat=body))
-                heads = [head for name, head in self.network.named_children() if name.endswith("head")]
-                layers = {layer for head in heads for layer in _layers(head)}
-                for owner, name in [(self.network, "forward_transformer"), *((layer, "forward") for layer in layers)]:
-                    if hasattr(owner, name):
-                        stack.enter_context(replaced(owner, **{name: partial(reduced, getattr(owner, name))}))
-            yield
+    def _reduced_layers(self, images: Tensor) -> AbstractContextManager[None]:
+        """The body and the heads' layers. No one call of the libraries is the network."""
+        heads = [head for name, head in self.network.named_children() if name.endswith("head")]
+        layers = [(layer, "forward") for layer in {layer for head in heads for layer in _layers(head)}]
+        others = [(self.network, "forward_transformer"), *layers]
+        return reduced_parts(self, images, (self.network, "extract_feat"), others)
 
 
 def _layers(head: nn.Module) -> Iterator[nn.Module]:

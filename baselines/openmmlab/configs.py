@@ -1,19 +1,22 @@
-"""Where a config and the files that it builds on are. Nothing here imports torch or runs a config."""
+"""Finding and reading a config. Nothing here imports torch."""
 
-import ast
 import difflib
 import importlib.util
-import json
 import sys
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from shipbench.baselines.errors import ModelError
+from shipbench.baselines.replacing import replaced
 
 LIBRARIES = ("mmdet", "mmyolo")
+# What timm's ImageNet weights expect, in the units of a config.
+IMAGENET_INPUT = {"mean": [123.675, 116.28, 103.53], "std": [58.395, 57.12, 57.375], "bgr_to_rgb": True}
+
+Settings = dict[str, Any]  # a whole config, and under "files" the file and then its bases
 
 
 def find_config(config: str) -> Path:
@@ -50,25 +53,55 @@ def own_folders(config: Path) -> list[str]:
     return [str(config.parent), str(Path.cwd())]
 
 
-def config_files(config: str) -> list[Path]:
-    """The config, all its bases, and the user's modules that they import or name in `custom_imports`."""
+def read_config(config: str, overrides: Mapping[str, Any], imports: bool = True) -> Settings:
+    """A config, by path or shipped name. `overrides` has dotted keys, like the libraries' `--cfg-options`.
+
+    Without `imports`, no module that it names is imported.
+    """
+    from mmengine import Config
+
+    def locate(base: str, child: str) -> tuple[str, str | None]:
+        files.append(find_base(base, Path(child)))
+        return str(files[-1]), base.rpartition("::")[0] or None
+
     files = [find_config(config)]
-    own = own_folders(files[0])
-    modules: list[Path] = []
-    for file in files:  # grows as it is read
-        try:
-            settings, imports, inherited = _read(file)
-        except (SyntaxError, ValueError, yaml.YAMLError) as error:
-            raise ModelError(
-                f"{file}: {error}. Correct the config; `_base_` and `custom_imports` must be plain text or lists."
-            ) from error
-        bases = [find_base(base, file) for base in _listed(settings.get("_base_"))] + inherited
-        files += [base for base in dict.fromkeys(bases) if base not in files]
-        for name in imports:
-            modules += _module_files(name, own)
-        for name in _listed((settings.get("custom_imports") or {}).get("imports")):
-            modules += _module_files(name, sys.path + own)
-    return list(dict.fromkeys(files + modules))
+    # Its own way to an `mmdet::` base needs pkg_resources, which setuptools has dropped.
+    with warnings.catch_warnings(action="ignore"), replaced(Config, _get_cfg_path=locate):
+        settings = Config.fromfile(files[0], import_custom_modules=imports)
+    settings.merge_from_dict(dict(overrides))
+    if "model" not in settings:
+        raise ModelError("it has no `model`. Name a detector's config, or add one to its `_base_`.")
+    return {**settings.to_dict(), "files": files}
+
+
+@contextmanager
+def blaming(config: str) -> Iterator[None]:
+    """A config is a program, and may fail in any way. Its own modules can be imported from here on."""
+    sys.path += [folder for folder in own_folders(find_config(config)) if folder not in sys.path]
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(str(error) if config in str(error) else f"{config}: {error}") from error
+    except Exception as error:
+        raise ModelError(
+            f"{config} does not give a box detector that trains and predicts: {type(error).__name__}: {error}. "
+            "Correct the config or its overrides."
+        ) from error
+
+
+def sections(settings: Any) -> Iterator[dict[str, Any]]:
+    """Every dict in a nest of dicts and lists, outermost first."""
+    if isinstance(settings, dict):
+        yield settings
+        settings = list(settings.values())
+    if isinstance(settings, list | tuple):
+        for inner in settings:
+            yield from sections(inner)
+
+
+def type_of(section: Mapping[str, Any] | None) -> str:
+    """The name of a section's class, without its scope or module."""
+    return str((section or {}).get("type")).rpartition(".")[2]
 
 
 def _shipped(library: str) -> Path:
@@ -76,46 +109,3 @@ def _shipped(library: str) -> Path:
     if spec is None or spec.origin is None:
         raise ModelError(f"No configs are installed under `{library}::`. Use mmdet:: or mmyolo::, or give a path.")
     return Path(spec.origin).parent / ".mim" / "configs"
-
-
-def _listed(names: str | Sequence[str] | None) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names or []
-
-
-def _read(file: Path) -> tuple[dict[str, Any], list[str], list[Path]]:
-    """A config's `_base_` and `custom_imports`, the modules that it imports, and its bases under `read_base()`."""
-    if file.suffix != ".py":
-        settings = (json.loads if file.suffix == ".json" else yaml.safe_load)(file.read_bytes())
-        if not isinstance(settings, dict):
-            raise ValueError("this is not a config")
-        return settings, [], []
-    settings, imports = {}, []
-    inherited: list[Path] = []
-    for node in ast.parse(file.read_bytes(), file).body:
-        match node:
-            case ast.Assign([ast.Name("custom_imports")], ast.Call(keywords=keywords)):
-                settings["custom_imports"] = {word.arg: ast.literal_eval(word.value) for word in keywords}
-            case ast.Assign([ast.Name("_base_" | "custom_imports" as key)], value):
-                settings[key] = ast.literal_eval(value)
-            case ast.Import(names):
-                imports += [alias.name for alias in names]
-            case ast.ImportFrom(str(module)):
-                imports.append(module)
-            case ast.With(body=body):
-                for line in body:
-                    if isinstance(line, ast.ImportFrom) and line.module:
-                        roots = [str(file.parents[line.level - 1])] if line.level else sys.path
-                        inherited += _module_files(line.module, roots)
-    return settings, imports, inherited
-
-
-def _module_files(name: str, roots: Sequence[str]) -> Iterator[Path]:
-    """A module's source, or all of a package's, found without importing it."""
-    for root in roots:
-        stem = Path(root).resolve().joinpath(*name.split("."))
-        if stem.with_suffix(".py").is_file():
-            yield stem.with_suffix(".py")
-            return
-        if (stem / "__init__.py").is_file():
-            yield from sorted(stem.rglob("*.py"))
-            return

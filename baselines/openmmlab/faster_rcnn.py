@@ -1,12 +1,12 @@
-"""Faster R-CNN (Ren et al., 2015) on ResNet-50 C4, from MMDetection."""
+"""Faster R-CNN (Ren et al., 2015) from MMDetection: on ResNet-50's C4 stage, or on its FPN (Lin et al., 2017)."""
 
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.openmmlab.adapter import MMDetector
-from shipbench.baselines.openmmlab.host import on_host
-from shipbench.baselines.openmmlab.networks import IMAGENET_INPUT, stock_network
-from shipbench.baselines.openmmlab.priors import resize_anchors
+from shipbench.baselines.openmmlab.building import stock_detector
+from shipbench.baselines.openmmlab.configs import IMAGENET_INPUT
 from shipbench.baselines.spec import Task
 
+NEW_LAYERS = ("roi_head.bbox_head.fc_*",)
 OVERRIDES = {
     "data_preprocessor": IMAGENET_INPUT,
     "backbone.style": "pytorch",
@@ -23,8 +23,9 @@ def build(task: Task, sampled_proposals: int = 512, test_proposals: int = 1000) 
         if type(count) is not int or count < 4:  # a quarter of the sampled regions are objects
             raise ModelError(f"faster-rcnn: {name} is {count!r}. Give a whole number, 4 or more.")
     counts = {"train_cfg.rcnn.sampler.num": sampled_proposals, "test_cfg.rpn.max_per_img": test_proposals}
-    network = stock_network("mmdet::faster_rcnn/faster-rcnn_r50-caffe_c4-1x_coco.py", task.classes, OVERRIDES | counts)
-    if task.anchors:
-        resize_anchors(network.rpn_head.prior_generator, task.anchors, levels=1)
-    on_host(network.rpn_head.assigner, "assign")
-    return MMDetector(network, new_layers=("roi_head.bbox_head.fc_*",))
+    config = "mmdet::faster_rcnn/faster-rcnn_r50-caffe_c4-1x_coco.py"
+    return stock_detector(config, task, NEW_LAYERS, OVERRIDES | counts)
+
+
+def fpn(task: Task) -> MMDetector:
+    return stock_detector("mmdet::faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py", task, NEW_LAYERS)

@@ -1,46 +1,44 @@
-"""timm's ImageNet classifiers as MMDetection's backbones."""
+"""An ImageNet classifier's weights in an MMDetection backbone: timm's, or those that the config names."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from shipbench.baselines.errors import ModelError
-from shipbench.baselines.openmmlab.networks import IMAGENET_INPUT
+from shipbench.baselines.openmmlab import workarounds
+from shipbench.baselines.openmmlab.facts import pretrained_step, timm_weights
+from shipbench.baselines.replacing import replaced
+
+with workarounds.quiet():
+    from mmengine import ConfigDict
 
 
 def load_backbone(network: Any, state: Mapping[str, Tensor]) -> None:
-    """Fill a ResNet or SSD's VGG, and a C4 head, which is a ResNet's last stage. On an error nothing has changed."""
-    if not _reads_as_timm(network):
-        raise ModelError(
-            "timm's ImageNet weights need a backbone with style='pytorch' and RGB input of ImageNet's mean and std. "
-            "Set those in the config, or start from scratch or from a file."
-        )
-    state = {**state, **_thinned_classifier(state)}
-    shared_head = getattr(getattr(network, "roi_head", None), "shared_head", None)
-    parts = [part for part in (network.backbone, shared_head) if part is not None]
-    for part in parts:
-        for key, ours in part.state_dict().items():
-            if not key.endswith("num_batches_tracked") and (key not in state or state[key].shape != ours.shape):
-                raise ModelError(
-                    f"These ImageNet weights have no {key} of shape {list(ours.shape)}, which "
-                    f"{type(part).__name__} needs. Name the weights of this backbone, or start from scratch."
-                )
-    for part in parts:
-        part.load_state_dict(state, strict=False)
-
-
-def _reads_as_timm(network: Any) -> bool:
-    """A caffe-style ResNet has the same keys, but strides elsewhere and expects other input."""
-    stock = network.data_preprocessor
-    if getattr(network.backbone, "style", "pytorch") != "pytorch" or not stock._channel_conversion:
-        return False
-    return all(
-        hasattr(stock, name)
-        and torch.allclose(getattr(stock, name).flatten().cpu(), torch.tensor(IMAGENET_INPUT[name]))
-        for name in ("mean", "std")
-    )
+    """Fill the backbone, and a C4 head, which is a ResNet's last stage."""
+    model = network.settings["model"]
+    parts = [(network.backbone, model["backbone"])]
+    if shared := (model.get("roi_head") or {}).get("shared_head"):
+        parts.append((network.roi_head.shared_head, shared))
+    if timm_weights(model):
+        state = {**state, **_thinned_classifier(state)}
+        for part, _ in parts:
+            own = part.state_dict()
+            fitting = {key: state[key] for key in own.keys() & state.keys() if state[key].shape == own[key].shape}
+            part.load_state_dict(fitting, strict=False)
+        return
+    if not pretrained_step(model["backbone"]):
+        raise ModelError("The config names no weights for its backbone. Give it an `init_cfg`, or start from scratch.")
+    # The library's own way, which renames the keys of Swin and others, only reads files.
+    with TemporaryDirectory(prefix="shipbench-") as folder, workarounds.quiet():
+        torch.save({"state_dict": dict(state)}, file := Path(folder, "backbone.pth"))
+        for part, section in parts:
+            if step := pretrained_step(section):
+                with replaced(part, init_cfg=ConfigDict(step | {"checkpoint": str(file)}), _is_init=False):
+                    workarounds.initialise(part)
 
 
 def _thinned_classifier(state: Mapping[str, Tensor]) -> dict[str, Tensor]:

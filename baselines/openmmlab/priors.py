@@ -1,25 +1,24 @@
-"""Clustered anchors in the forms that the libraries' anchor generators take."""
+"""Which of a config's anchors give way to clustered ones. Nothing here imports torch."""
 
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
 from typing import Any
 
-import torch
-
-from shipbench.baselines.errors import ModelError
-from shipbench.baselines.spec import Anchors
+from shipbench.baselines.anchors import finest_levels
+from shipbench.baselines.openmmlab.configs import sections, type_of
 
 
-def by_level(anchors: Anchors, counts: Sequence[int]) -> list[list[tuple[float, float]]]:
-    """Deal anchors to levels that take `counts` of them, the smallest to the first."""
-    if len(anchors) != sum(counts):
-        raise ModelError(f"This model takes {sum(counts)} anchors, not {len(anchors)}. Give as many, or none.")
-    return [[(w, h) for w, h in anchors[start:end]] for start, end in pairwise(accumulate(counts, initial=0))]
+def generator_of(model: dict[str, Any]) -> tuple[dict[str, Any], list[int]]:
+    """The section of the anchor generator, and how many clustered anchors each of its finest levels takes.
 
-
-def resize_anchors(generator: Any, anchors: Anchors, levels: int) -> None:
-    """Give the anchors of a built generator's finest `levels` these sizes, about the same centres."""
-    for level, sizes in enumerate(by_level(anchors, generator.num_base_priors[:levels])):
-        centres = generator.base_anchors[level].view(-1, 2, 2).mean(dim=1)
-        halves = torch.tensor(sizes) / 2
-        generator.base_anchors[level] = torch.cat([centres - halves, centres + halves], dim=1)
+    A head with one anchor a cell, such as ATSS, takes none: its assigner does not depend on their size.
+    """
+    for section in sections(model):
+        generator = section.get("anchor_generator") or section.get("prior_generator") or {}
+        match type_of(generator):
+            case "YOLOAnchorGenerator":
+                return generator, [len(level) for level in generator["base_sizes"]]
+            case "SSDAnchorGenerator":
+                return generator, finest_levels([2 + 2 * len(ratios) for ratios in generator["ratios"]])
+            case "AnchorGenerator":
+                count = len(generator["ratios"]) * (generator.get("scales_per_octave") or len(generator["scales"]))
+                return generator, finest_levels([count] * len(generator["strides"])) if count > 1 else []
+    return {}, []

@@ -1,9 +1,8 @@
 """SSD300 on VGG-16 (Liu et al., 2016), from MMDetection."""
 
 from shipbench.baselines.openmmlab.adapter import MMDetector
-from shipbench.baselines.openmmlab.host import on_host
-from shipbench.baselines.openmmlab.networks import IMAGENET_INPUT, stock_network
-from shipbench.baselines.openmmlab.priors import resize_anchors
+from shipbench.baselines.openmmlab.building import stock_detector
+from shipbench.baselines.openmmlab.configs import IMAGENET_INPUT
 from shipbench.baselines.spec import Task
 
 OVERRIDES = {
@@ -17,9 +16,4 @@ OVERRIDES = {
 
 
 def build(task: Task) -> MMDetector:
-    network = stock_network("mmdet::ssd/ssd300_coco.py", task.classes, OVERRIDES)
-    if task.anchors:
-        # The cells of the four coarser levels are too far apart to match small boxes, so they keep their own anchors.
-        resize_anchors(network.bbox_head.prior_generator, task.anchors, levels=2)
-    on_host(network.bbox_head.assigner, "assign")
-    return MMDetector(network, new_layers=("bbox_head.cls_convs.*",))
+    return stock_detector("mmdet::ssd/ssd300_coco.py", task, ("bbox_head.cls_convs.*",), OVERRIDES)

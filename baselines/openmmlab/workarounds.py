@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -19,7 +18,6 @@ from torch import Tensor, nn
 
 from shipbench.baselines.activation import QuickSiLU
 from shipbench.baselines.errors import ModelError
-from shipbench.baselines.openmmlab.configs import find_base
 from shipbench.baselines.replacing import replaced
 
 try:
@@ -111,17 +109,6 @@ def quiet() -> Iterator[None]:
         logging.disable(before)
 
 
-def load_config(path: Path) -> Any:
-    """`Config.fromfile`, whose own way to an `mmdet::` base needs pkg_resources, which setuptools has dropped."""
-    from mmengine import Config
-
-    def locate(base: str, child: str) -> tuple[str, str | None]:
-        return str(find_base(base, Path(child))), base.rpartition("::")[0] or None
-
-    with quiet(), replaced(Config, _get_cfg_path=locate):
-        return Config.fromfile(path)
-
-
 @contextmanager
 def drawing_weights_once() -> Iterator[None]:
     """Put off each convolution's Kaiming draw to the end, and make only the last.
@@ -164,13 +151,11 @@ def initialise(network: Any) -> None:
 def mend(network: nn.Module) -> None:
     """Repair a built network. Its state dict and the function that it computes stay the same."""
     from mmcv.cnn import ConvModule, Swish
-    from mmdet.models import CenterNetHead, SSDHead
+    from mmdet.models import CenterNetHead
 
     for module in list(network.modules()):
         if isinstance(module, ConvModule) and isinstance(getattr(module, "activate", None), Swish | nn.SiLU):
             module.activate = QuickSiLU()
-        if isinstance(module, SSDHead):
-            module.loss_cls = None  # its `predict` reads this attribute, which it never sets
         if isinstance(module, CenterNetHead):
             module.heatmap_head.append(ChannelsFirst())  # its decoding views the map as that
         if isinstance(module, nn.Conv2d) and module.weight.shape[1:] == (3, 1, 1) and module.stride == (2, 2):

@@ -1,5 +1,6 @@
 """Any Ultralytics detection model as a Detector: the library's network, loss and decoding, without its trainer."""
 
+from collections.abc import Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -7,45 +8,37 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from shipbench.baselines.activation import QuickSiLU
-from shipbench.baselines.detector import Batch, Boxes, Detector, Limits
+from shipbench.baselines.detector import ANY_LAYER, Batch, Boxes, Limits
 from shipbench.baselines.errors import ModelError
+from shipbench.baselines.replacing import replaced
 from shipbench.baselines.spec import Task
 from shipbench.baselines.suppression import suppress
+from shipbench.baselines.ultralytics.base import LayerList
+from shipbench.baselines.ultralytics.layout import Layout, graft_head, layers_of, read_layout, replace_modules
 from shipbench.baselines.ultralytics.loss import Cells, branch_loss, decode
-from shipbench.baselines.ultralytics.workarounds import (
-    DetectionModel,
-    fit_class_branch,
-    get_cfg,
-    make_anchors,
-    yaml_model_load,
+from shipbench.baselines.ultralytics.modules import (
+    Classes,
+    Trial,
+    assemble,
+    is_ours_to_build,
+    load_modules,
+    own_classes,
 )
+from shipbench.baselines.ultralytics.rtdetr import RTDETR
+from shipbench.baselines.ultralytics.workarounds import get_cfg, make_anchors, tasks
 
 Branch = tuple[Tensor, Tensor]  # distances [N, K, 4 * bins] and class logits [N, K, classes]
 
 
-class UltralyticsDetector(Detector):
-    """A `DetectionModel`. A model with a one-to-one branch trains both branches, as in the library."""
-
-    network: Any
+class UltralyticsDetector(LayerList):
+    """A YOLO. A model with a one-to-one branch trains both branches, as in the library."""
 
     def __init__(self, network: Any) -> None:
-        super().__init__()
-        self.network = network
-        self.stride = int(network.stride.max())
+        super().__init__(network)
         self.min_size = 2 * self.stride  # the assigner takes each object's ten best points
-        # The width of the whole class branch follows the number of classes, not only that of its last layer.
-        head = f"model.{len(network.model) - 1}"
-        self.new_layers = (f"{head}.cv3.*", f"{head}.one2one_cv3.*")
+        self.new_layers = (f"model.{self.head.i}.cv3.*", f"model.{self.head.i}.one2one_cv3.*")
         self._criterion: Any = None
         self._strides = network.stride.tolist()
-        for module in list(network.modules()):
-            if type(getattr(module, "act", None)) is nn.SiLU:
-                module.act = QuickSiLU()
-
-    @property
-    def head(self) -> Any:
-        return self.network.model[-1]
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         if self._criterion is None:  # built late, because it notes the network's device
@@ -77,12 +70,8 @@ class UltralyticsDetector(Detector):
         ]
 
     def fuse(self) -> None:
-        self.network.fuse(verbose=False)
+        super().fuse()
         vars(self)["_cells"] = cache(self._cells)
-
-    def backbone(self) -> nn.Module:
-        layers: nn.Module = self.network.model[: len(self.network.yaml["backbone"])]
-        return layers
 
     def heat_layers(self) -> list[nn.Module]:
         return [self.network.model[index % self.head.i] for index in self.head.f]
@@ -100,24 +89,19 @@ class UltralyticsDetector(Detector):
 
     def _outputs(self, images: Tensor, *branches: str) -> tuple[list[Tensor], list[Branch]]:
         """Empty maps of the levels' sizes, and the raw outputs. The library's forward pass would decode in bf16."""
-        latest: Any = images
-        saved: list[Any] = []  # each layer's output, if a later layer reads it
-
-        def inputs_of(layer: Any) -> Any:
-            if isinstance(layer.f, int):
-                return latest if layer.f == -1 else saved[layer.f]
-            return [latest if index == -1 else saved[index] for index in layer.f]
-
-        for layer in self.network.model[:-1]:
-            latest = layer(inputs_of(layer))
-            saved.append(latest if layer.i in self.network.save else None)
-        levels = inputs_of(self.head)
+        levels = self.levels(images)
+        maps = [level.new_empty(0, 0, *level.shape[2:]) for level in levels]
+        if type(self.head) not in (tasks.Detect, tasks.v10Detect):  # the user's, whose forward pass may do anything
+            with replaced(self.head, training=True):
+                raw = self.head(levels)
+            chosen = (raw.get(branch, raw) for branch in branches)
+            return maps, [(parts["boxes"].mT, parts["scores"].mT) for parts in chosen]
         outputs = []
         for branch in branches:
             inputs = [level.detach() for level in levels] if branch == "one2one" and self.training else levels
             parts = getattr(self.head, branch)
             outputs.append((_by_cell(parts["box_head"], inputs), _by_cell(parts["cls_head"], inputs)))
-        return [level.new_empty(0, 0, *level.shape[2:]) for level in levels], outputs
+        return maps, outputs
 
 
 def _by_cell(layers: nn.ModuleList, levels: list[Tensor]) -> Tensor:
@@ -126,44 +110,51 @@ def _by_cell(layers: nn.ModuleList, levels: list[Tensor]) -> Tensor:
     return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in maps], dim=1)
 
 
-def _layout(model: str) -> dict[str, Any]:
-    """The parsed model file for a name such as yolo11n, or for a path."""
-    if "://" in model or model.endswith(".pt"):
-        raise ModelError(
-            f"{model}: give an Ultralytics model's name (yolo11n) or a local YAML file. Weights go under `start`."
-        )
-    try:
-        layout: dict[str, Any] = yaml_model_load(model if Path(model).suffix in (".yaml", ".yml") else f"{model}.yaml")
-    except FileNotFoundError:
-        raise ModelError(
-            f"{model} is neither an Ultralytics model nor a YAML file. Names look like yolov8n, yolo11s or yolo26n."
-        ) from None
-    head = layout["head"][-1][2]
-    if head not in ("Detect", "v10Detect"):
-        raise ModelError(f"{model} ends in a {head} head. Choose a YOLO detection model, which ends in Detect.")
-    if len(layout.get("scales") or ()) > 1 and layout["scale"] not in layout["scales"]:
-        raise ModelError(f"{model} names no size. Add one of {', '.join(layout['scales'])} to the name, as in yolo11n.")
-    for _, _, module, arguments in layout["backbone"]:
-        if module == "TorchVision":
-            arguments[2:3] = [None]  # its default is to download ImageNet weights
-    return layout
-
-
-def build(task: Task, model: str, nms: bool = True) -> UltralyticsDetector:
+def build(
+    task: Task,
+    model: str,
+    nms: bool = True,
+    modules: str | None = None,
+    replace: Mapping[str, Any] | None = None,
+    head: str | None = None,
+) -> LayerList:
     """`model` is the name of an Ultralytics detection model, or the path of a model YAML.
 
-    As in the library, a model with a one-to-one branch predicts from it only when `nms` is false.
+    `modules` is a Python file with layers that the YAML names. `replace` swaps modules by name, and `head` names a
+    model whose neck and head are used instead. As in the library, a model with a one-to-one branch predicts from it
+    only when `nms` is false.
     """
     try:
-        network = DetectionModel(_layout(model), nc=task.classes, verbose=False)
-    except ModelError:
-        raise
+        layout, file = read_layout(model, task.classes), load_modules(modules) if modules else None
+        replace_modules(layout, replace or {})
+        if head:
+            other = read_layout(head, task.classes)
+            with torch.random.fork_rng(devices=[]):
+                trials = [Trial(each, own_classes(each, file), len(each["backbone"])) for each in (layout, other)]
+            graft_head(layout, other, *(trial.strides for trial in trials))
+        classes = own_classes(layout, file)
+        network = _network(layout, classes)
+    except ModelError as error:
+        raise ModelError(str(error) if model in str(error) else f"{model}: {error}") from error
     except Exception as error:
         raise ModelError(f"Ultralytics cannot build {model}: {error!r}. Correct the model file.") from error
     if not nms and not hasattr(network.model[-1], "one2one_cv2"):
         raise ModelError(f"{model} has no one-to-one branch, so it needs NMS. Remove the option `nms`.")
     network.args, network.end2end = get_cfg(), not nms
-    network.register_load_state_dict_pre_hook(fit_class_branch)
-    detector = UltralyticsDetector(network)
-    detector.replayable = not Path(model).is_file()  # a file of the user's may bring any layer
+    is_yolo = isinstance(network.model[-1], tasks.Detect)
+    detector = UltralyticsDetector(network) if is_yolo else RTDETR(network)
+    if Path(model).suffix or replace or head:
+        detector.new_layers = ANY_LAYER
+    detector.replayable = is_yolo and not classes  # the user's layers may do anything
     return detector
+
+
+def _network(layout: Layout, classes: Classes) -> Any:
+    head = layout["head"][-1][2]
+    own_head = head in classes and issubclass(classes[head], tasks.Detect)
+    if head not in ("Detect", "v10Detect", "RTDETRDecoder") and not own_head:
+        raise ModelError(f"it ends in a {head} head. A detector ends in Detect, a subclass of it, or RTDETRDecoder.")
+    kind = tasks.RTDETRDetectionModel if head == "RTDETRDecoder" else tasks.DetectionModel
+    if any(is_ours_to_build(layer, classes) for layer in layers_of(layout)):
+        return assemble(kind, layout, classes)
+    return kind(layout, verbose=False)

@@ -8,8 +8,6 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import torch
@@ -65,27 +63,9 @@ def _patches_undone() -> Iterator[None]:
 
 with _environment(), _patches_undone():
     from ultralytics.cfg import get_cfg
+    from ultralytics.nn import tasks
     from ultralytics.nn.tasks import DetectionModel, yaml_model_load
+    from ultralytics.utils.ops import make_divisible
     from ultralytics.utils.tal import dist2bbox, make_anchors
 
-__all__ = ["DetectionModel", "dist2bbox", "fit_class_branch", "get_cfg", "make_anchors", "yaml_model_load"]
-
-
-def fit_class_branch(network: Any, state: dict[str, torch.Tensor], prefix: str, *_: object) -> None:
-    """A hook before loading: widen the class branch to a checkpoint's.
-
-    The library's trainer keeps the branch as wide as COCO's when it fine-tunes, so such a model is not the one that
-    its YAML builds for the same classes.
-    """
-    head = network.model[-1]
-    saved = state.get(f"{prefix}model.{head.i}.cv3.0.2.weight")
-    if saved is None or len(saved) != head.nc or saved.shape[1] == head.cv3[0][-1].in_channels:
-        return
-    width = saved.shape[1]
-    wider = DetectionModel(deepcopy(network.yaml), nc=width, verbose=False).model[-1]  # a channel for each class
-    for name in ("cv3", "one2one_cv3"):
-        if hasattr(head, name):
-            branch = getattr(wider, name)
-            for level in branch:
-                level[-1] = torch.nn.Conv2d(level[-1].in_channels, head.nc, 1)
-            setattr(head, name, branch.to(head.stride.device).train(head.training))
+__all__ = ["DetectionModel", "dist2bbox", "get_cfg", "make_anchors", "make_divisible", "tasks", "yaml_model_load"]

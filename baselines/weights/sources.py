@@ -55,7 +55,7 @@ def hub_file(repository: str, name: str) -> Path:
 def _find(start: Start) -> Path | _Remote:
     if not start.source:
         raise ModelError(f"This model has no {start.kind} weights. Choose another model, {_REMEDY}")
-    if start.kind != "file":
+    if start.kind != "file" and not Path(start.source).is_absolute():
         return _published(start.source) if "://" in start.source else _on_hub(start.source, HUB_WEIGHTS)
     path = Path(start.source).expanduser()
     if path.is_dir():

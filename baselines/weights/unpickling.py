@@ -37,9 +37,7 @@ class InertMapping:
 def unpickle(path: Path, trust: bool) -> Any:
     """The checkpoint's contents. `trust` allows a plain unpickling, and only of a file that cannot be read without."""
     try:
-        stand_ins: list[Any] = [
-            (InertMapping if "dict" in name.rpartition(".")[2].lower() else Inert, name) for name in _globals(path)
-        ]
+        stand_ins: list[Any] = [(_stand_in(name.rpartition(".")[2]), name) for name in _globals(path)]
         with torch.serialization.safe_globals(stand_ins):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
@@ -52,6 +50,10 @@ def unpickle(path: Path, trust: bool) -> Any:
         return torch.load(path, map_location="cpu", weights_only=False)
     except Exception as error:
         raise ModelError(f"{path} cannot be unpickled: {error!r}. Check that it is a whole checkpoint.") from error
+
+
+def _stand_in(name: str) -> type:
+    return type(name, (InertMapping if "dict" in name.lower() else Inert,), {})
 
 
 def _globals(path: Path) -> list[str]:

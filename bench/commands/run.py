@@ -8,11 +8,12 @@ from shipbench.sweep.local import Local
 from shipbench.sweep.slurm_options import Cluster
 
 if TYPE_CHECKING:
+    from shipbench.studies.loader import StudySource
     from shipbench.sweep.sweep import SweepResult
 
 
 def run(
-    study: str | Path,
+    study: "StudySource",
     *,
     data: str | Path | None = None,
     profile: str = "quick",
@@ -38,8 +39,8 @@ def run(
 ) -> "SweepResult":
     """Train, score and time a study's rows, and write its tables and report. Finished runs are reused.
 
-    The study "all" stands for every built-in one. `docs/cli.md` explains the arguments. A run that fails is listed
-    in the outcome; bad input raises InputError.
+    The study is a file, a dict with a file's keys, a built-in name, or "all" for every built-in one. `docs/cli.md`
+    explains the arguments. A run that fails is listed in the outcome; bad input raises InputError.
     """
     cluster = Cluster(partition, time, gpus, cpus, memory, tuple(sbatch or ())).chosen(executor, device)
     with Local("cpu" if cluster else device) as local:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from shipbench.baselines.spec import Anchors
+from shipbench.baselines.spec import Anchors, Loaded
 from shipbench.studies.recipe import Recipe
 from shipbench.studies.schema import Study
 
@@ -77,6 +77,7 @@ class RunRecord(Stored):
     start: StartKind  # "external": trained elsewhere, and only scored here
     start_source: str | None = None
     start_digest: str | None = None  # the SHA-256 of the first weights' file
+    loaded: Loaded | None = None  # what the start gave the network; none in version 1
     model: Model | None = None
     recipe: Recipe | None = None  # resolved: `images` and `crop` are numbers, `precision` is the predictions'
     train_precision: str | None = None  # the recipe states that of the predictions, which a runtime may change

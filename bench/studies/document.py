@@ -1,10 +1,12 @@
 """A YAML file as plain data that remembers the line of every value."""
 
-from collections.abc import Iterable
+import json
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -24,6 +26,21 @@ def nearest(name: str, names: Iterable[str]) -> str:
     return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
 
 
+def _as_data(value: Any) -> Any:
+    """What a program may write in place of plain data: a path, a range, numpy's numbers, or a factory itself."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping | range):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    if callable(value) and hasattr(value, "__qualname__"):
+        if value.__module__ == "__main__" or not value.__qualname__.isidentifier():
+            raise TypeError(f"each run has its own process, so define {value.__name__} at the top of a module file")
+        return f"{value.__module__}:{value.__qualname__}"
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__}. Give text, numbers, lists, dicts and paths")
+
+
 @dataclass
 class Document:
     """The data of a YAML file, and errors that point into it."""
@@ -31,6 +48,7 @@ class Document:
     path: Path
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    is_file: bool = True
 
     @classmethod
     def read(cls, path: Path) -> "Document":
@@ -53,13 +71,25 @@ class Document:
             raise InputError(f"{path}: nested deeper than the limit of {MAX_DEPTH} levels.") from error
         return document
 
+    @classmethod
+    def of(cls, data: Mapping[str, Any], path: Path) -> "Document":
+        """Data from Python, read as the file `path` would be. Its errors name no line."""
+        document = cls(path, is_file=False)
+        try:
+            loader = yaml.SafeLoader(yaml.safe_dump(json.loads(json.dumps(data, default=_as_data)), sort_keys=False))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"study: {error}.") from error
+        document.data = document._plain(loader, cast(yaml.Node, loader.get_single_node()), ())
+        return document
+
     def error(self, place: Place, message: str) -> InputError:
         """An error at `place`, less the steps that the file does not hold: a missing key, or a schema's own labels."""
         known: Place = ()
         for step in place:
             known += (step,) if (*known, step) in self.lines else ()
         label = ".".join(map(str, known))
-        return InputError(f"{self.path}:{self.lines.get(known, 1)}: {label + ': ' if label else ''}{message}")
+        where = f"{self.path}:{self.lines.get(known, 1)}" if self.is_file else "study"
+        return InputError(f"{where}: {label + ': ' if label else ''}{message}")
 
     def _plain(self, loader: yaml.SafeLoader, node: yaml.Node, place: Place) -> Any:
         self.lines.setdefault(place, node.start_mark.line + 1)

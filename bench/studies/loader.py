@@ -1,14 +1,17 @@
 """Read and check a study file."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from shipbench.baselines.errors import ModelError
+from shipbench.baselines.ultralytics.catalog import stock_checkpoint
 from shipbench.datasets.errors import InputError
-from shipbench.studies.catalog import CATALOG
+from shipbench.studies.ablation import combined
+from shipbench.studies.catalog import CATALOG, spec_of
 from shipbench.studies.document import Document, Place, nearest
 from shipbench.studies.recipe import Recipe
 from shipbench.studies.row import Row
@@ -18,6 +21,7 @@ BUILTIN = Path(__file__).parent / "builtin"
 SCALED = r"(.*\d)[nslmx]([^/\\]*\.ya?ml)"  # Ultralytics reads yolov8n-ship.yaml from yolov8-ship.yaml, at scale n
 START_KINDS = ("scratch", "imagenet", "coco")
 
+StudySource = str | Path | Mapping[str, Any]  # a built-in name, a file, or what such a file would hold
 M = TypeVar("M", bound=BaseModel)
 
 
@@ -25,8 +29,10 @@ def builtin_studies() -> list[str]:
     return sorted(path.stem for path in BUILTIN.glob("*.yaml"))
 
 
-def study_file(study: str | Path) -> Path:
-    """The file of a built-in study's name, or of a path."""
+def study_file(study: StudySource) -> Path:
+    """The file of a built-in study's name, or of a path. A dict is read as if from a file in the working folder."""
+    if isinstance(study, Mapping):
+        return Path(re.sub(r"[^\w-]+", "-", str(study.get("name", ""))).strip("-") or "study").with_suffix(".yaml")
     if study in builtin_studies():
         return BUILTIN / f"{study}.yaml"
     path = Path(study).expanduser()
@@ -35,16 +41,17 @@ def study_file(study: str | Path) -> Path:
     return path
 
 
-def load_study(study: str | Path) -> Study:
+def load_study(study: StudySource) -> Study:
     """A checked study. Its paths, which the file gives from its own folder, are made absolute."""
-    document = Document.read(study_file(study))
+    file = study_file(study)
+    document = Document.of(study, file) if isinstance(study, Mapping) else Document.read(file)
     if not isinstance(document.data, dict):
         raise document.error((), "a study is a map with at least the key `rows`.")
     document.data.setdefault("name", document.path.stem)
     loaded = validate(Study, document)
-    _check_names(loaded, document)
     folder = document.path.resolve().parent
-    rows = tuple(_complete(row, folder, document, ("rows", index)) for index, row in enumerate(loaded.rows))
+    rows = _rows(loaded, folder, document)
+    _check_names(loaded, [row.name for row in rows], document)
     return loaded.model_copy(
         update={"rows": rows, "data": _beside(folder, loaded.data), "split": _beside(folder, loaded.split)}
     )
@@ -85,19 +92,38 @@ def _keys(schema: type[BaseModel], place: Place) -> list[str]:
         fields = [schema.model_fields[str(step)] for schema in schemas if step in schema.model_fields]
         inner = [found for field in fields for found in _schemas(field.annotation)]
         schemas = [Recipe] if step == "recipe" else inner or schemas
-    return list(dict.fromkeys(key for schema in schemas for key in schema.model_fields))
+    return list(dict.fromkeys(key for schema in schemas for key in _written_keys(schema)))
 
 
-def _check_names(study: Study, document: Document) -> None:
-    names: dict[str, None] = {}
-    for index, row in enumerate(study.rows):
-        if row.model is not None and row.model not in CATALOG:
+def _written_keys(schema: type[BaseModel]) -> list[str]:
+    return [field.alias or key for key, field in schema.model_fields.items()]
+
+
+def _rows(study: Study, folder: Path, document: Document) -> tuple[Row, ...]:
+    """Each row with its title and paths, and an ablation as all of its rows."""
+    rows: dict[str, Row] = {}
+    for index, written in enumerate(study.rows):
+        place = ("rows", index)
+        if written.model is not None and written.model not in CATALOG:
             raise document.error(
-                ("rows", index, "model"), f"unknown model {row.model!r}. {nearest(row.model, CATALOG)}"
+                (*place, "model"), f"unknown model {written.model!r}. {nearest(written.model, CATALOG)}"
             )
-        if row.name in names:
-            raise document.error(("rows", index), f"a second row named {row.name!r}. Give each row its own `name`.")
-        names[row.name] = None
+        title = written.title or (CATALOG[written.name].title if written.name == written.model else written.name)
+        try:
+            if written.torchvision:
+                spec_of(written)
+            made = combined(written.model_copy(update={"title": title}))
+        except ValueError as error:
+            key = "torchvision" if isinstance(error, ModelError) else "switches"
+            raise document.error((*place, key), str(error)) from error
+        for row in made:
+            if row.name in rows:
+                raise document.error(place, f"a second row named {row.name!r}. Give each row its own `name`.")
+            rows[row.name] = _complete(row, folder, document, place)
+    return tuple(rows.values())
+
+
+def _check_names(study: Study, names: list[str], document: Document) -> None:
     for key, parts in (("tables", study.tables), ("claims", study.claims)):
         for index, part in enumerate(parts):
             for name in part.rows or ():
@@ -123,16 +149,24 @@ def _beside(folder: Path, name: str | None) -> str | None:
         return name
 
 
+def _model_file(folder: Path, name: str) -> str | None:
+    scaled = re.fullmatch(SCALED, name)
+    if scaled and (unscaled := Path(str(_beside(folder, scaled[1] + scaled[2])))).is_absolute():
+        return str(unscaled.with_name(Path(name.replace("\\", "/")).name))
+    return _beside(folder, name)
+
+
 def _complete(row: Row, folder: Path, document: Document, place: Place) -> Row:
-    files = ["predictions", "checkpoint"] + ([] if row.start in START_KINDS else ["start"])
-    changes = {key: _beside(folder, getattr(row, key)) for key in (*files, "mmdet", "ultralytics", "transfer")}
-    if row.ultralytics and (scaled := re.fullmatch(SCALED, row.ultralytics)):
-        unscaled = Path(str(_beside(folder, scaled[1] + scaled[2])))
-        if unscaled.is_absolute():
-            changes["ultralytics"] = str(unscaled.with_name(Path(row.ultralytics.replace("\\", "/")).name))
+    files = ["predictions", "checkpoint", "modules"] + ([] if row.start in START_KINDS else ["start"])
+    names = (*files, "mmdet", "transformers", "transfer")
+    changes: dict[str, Any] = {key: _beside(folder, getattr(row, key)) for key in names}
+    if row.ultralytics and row.start and changes.get("start") == row.start and stock_checkpoint(row.start):
+        files.remove("start")
+    if row.ultralytics and isinstance(head := row.options.get("head"), str):
+        changes["options"] = row.options | {"head": _model_file(folder, head)}
+    changes["ultralytics"] = row.ultralytics and _model_file(folder, row.ultralytics)
     for key in files:
         if (path := changes[key]) is not None and not (Path(path).is_absolute() and Path(path).exists()):
             hint = nearest(path, START_KINDS) if key == "start" else "Paths start from the study file's folder."
             raise document.error((*place, key), f"there is no file {path!r}. {hint}")
-    plain = row.model is not None and row.name == row.model
-    return row.model_copy(update=changes | {"title": row.title or (CATALOG[row.name].title if plain else row.name)})
+    return row.model_copy(update=changes)

@@ -1,17 +1,18 @@
 """Profiles, and the recipe, options and start that each row gets under one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from shipbench.baselines.spec import ModelSpec, Start
+from shipbench.baselines.spec import Kind, ModelSpec, Start
+from shipbench.baselines.ultralytics.catalog import stock_checkpoint
 from shipbench.datasets.errors import InputError
-from shipbench.studies.catalog import spec_of
+from shipbench.studies.catalog import described
 from shipbench.studies.document import Document, nearest
 from shipbench.studies.loader import START_KINDS, validate
 from shipbench.studies.recipe import Recipe, Strict
-from shipbench.studies.row import Row
+from shipbench.studies.row import RecipeChanges, Row
 from shipbench.studies.schema import ModelChanges, Profile, Study
 
 
@@ -19,6 +20,8 @@ class Defaults(Strict):
     """`profiles.yaml`."""
 
     order: tuple[str, ...]
+    recipe: RecipeChanges
+    kinds: dict[Kind, RecipeChanges]
     profiles: dict[str, Profile]
 
 
@@ -42,6 +45,7 @@ class ResolvedProfile:
     study: Study
     builtin: Profile
     own: Profile
+    _specs: dict[str, ModelSpec] = field(default_factory=dict, compare=False)  # each takes a reading of its config
 
     @classmethod
     def of(cls, study: Study, profile: str) -> "ResolvedProfile":
@@ -57,17 +61,23 @@ class ResolvedProfile:
     @property
     def common(self) -> Recipe:
         """The recipe of a row that nothing singles out."""
-        return _recipe(self.builtin.recipe, self.study.recipe, self.own.recipe)
+        return _recipe(defaults().recipe, self.builtin.recipe, self.study.recipe, self.own.recipe)
 
     def recipe(self, row: Row) -> Recipe:
         """What the study says wins over the built-in profile, so a study's schedule holds for its heavy rows too."""
-        builtin, own = self._changes(row)
-        layers = self.builtin.recipe, builtin.recipe, self.study.recipe, self.own.recipe, own.recipe, row.recipe
-        return _recipe(*layers)
+        (builtin, own), spec = self._changes(row), self._described(row)
+        usual = defaults().recipe, defaults().kinds.get(spec.kind, {}), self.builtin.recipe
+        asked = builtin.recipe, self.study.recipe, self.own.recipe, own.recipe, row.recipe
+        suited = {"crop": None} if spec.whole_images else {}
+        # A library's decay and clipping only make sense with its optimiser and rate.
+        is_open = not any("lr" in layer or "optimizer" in layer for layer in asked)
+        if spec.rates and is_open and (self.builtin.library_rates or self.own.library_rates):
+            suited |= spec.rates.as_recipe(_recipe(*usual, *asked).batch)
+        return _recipe(*usual, suited, *asked)
 
     def spec(self, row: Row) -> ModelSpec:
         builtin, own = self._changes(row)
-        spec = spec_of(row)
+        spec = self._described(row)
         changes = {key: value for key, value in (builtin.options | own.options).items() if key not in row.options}
         return replace(spec, options={**spec.options, **changes})
 
@@ -75,14 +85,14 @@ class ResolvedProfile:
         """The start that the command asks for, else the row's own, else the profile's first that the model has."""
         if asked is not None and asked not in START_KINDS:
             raise InputError(f"--start: unknown start {asked!r}. {nearest(asked, START_KINDS)}")
-        spec = spec_of(row)
-        named = asked or row.start
+        spec, named = self._described(row), asked or row.start
         if named is not None and named not in START_KINDS:
-            return Start("file", named, row.trust)
+            stock = stock_checkpoint(named)  # the loader has made a file's path absolute
+            return Start("coco" if stock else "file", stock or named, row.trust)
         wanted = (named,) if named else self.own.start or self.builtin.start or ("scratch",)
         offered = {
             start.kind: start
-            for start in (Start("coco", spec.coco, row.trust), Start("imagenet", spec.imagenet), Start())
+            for start in (Start("coco", spec.coco, row.trust), Start("imagenet", spec.imagenet, row.trust), Start())
             if start.source or start.kind == "scratch"
         }
         for kind in wanted:
@@ -92,6 +102,11 @@ class ResolvedProfile:
             f"Row {row.name!r} has no {' or '.join(wanted)} weights. Give the row `start:` with a file or one of "
             f"{', '.join(offered)}, or train every row from scratch with `--start scratch`."
         )
+
+    def _described(self, row: Row) -> ModelSpec:
+        if (written := row.model_dump_json()) not in self._specs:
+            self._specs[written] = described(row)
+        return self._specs[written]
 
     def _changes(self, row: Row) -> tuple[ModelChanges, ModelChanges]:
         name = str(row.model)

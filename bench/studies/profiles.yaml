@@ -1,7 +1,14 @@
 # The catalogue by the cost of a row, so that a table fills from its cheap end.
 order:
-  [yolov8-n, yolox-tiny, afmsffnet, yolov3-tiny, yolov4-tiny, i-yolov4-tiny, i-yolov4-tiny-se, yolov6-n, yolov7-tiny,
-   yolov8-s, efficientdet-d0, fcos, yolov3, ssd, yolov4, detr, yolov5-x, yolox-x, faster-rcnn, centernet]
+  [yolov8-n, yolo11-n, yolox-tiny, afmsffnet, yolov3-tiny, yolov4-tiny, i-yolov4-tiny, i-yolov4-tiny-se, yolov6-n, yolov7-tiny,
+   rtmdet-tiny, yolov8-s, efficientdet-d0, fcos, retinanet, yolov3, ssd, yolov4, d-fine-s, detr, yolov5-x, yolox-x,
+   faster-rcnn-fpn, rt-detr-l, faster-rcnn, centernet]
+
+# Under every profile: for all models, and then for those of a kind.
+recipe: {backbone_lr: 0.25}
+kinds:
+  classic: {lr: 1.5e-3}
+  transformer: {lr: 5.0e-4}
 
 profiles:
   # The heavy rows get short schedules, and most of them AdamW, whose own arithmetic costs less.
@@ -44,6 +51,7 @@ profiles:
 
   # The first paper gives SGD, a cosine from 1e-2 to 1e-4, Mosaic and MixUp. docs/papers.md says where the rest is from.
   paper:
+    library_rates: true  # the paper's rate is YOLOX's own, and another family's loss has another scale
     start: [coco, imagenet, scratch]
     seeds: [0, 1, 2, 3, 4]
     recipe:
@@ -66,6 +74,7 @@ profiles:
       weight_decay: 5.0e-4
       warmup: 0.01
       freeze: 0.1667
+      backbone_lr: 1
     models:
       yolov3: {recipe: {size: 416}}
       yolov3-tiny: {recipe: {size: 416}}
@@ -77,5 +86,3 @@ profiles:
       centernet: {recipe: {size: 512}}
       efficientdet-d0: {recipe: {size: 512}}
       faster-rcnn: {recipe: {size: 600}, options: {sampled_proposals: 128, test_proposals: 300}}
-      # DETR does not converge under SGD; these are its authors' settings.
-      detr: {recipe: {optimizer: adamw, lr: 1.0e-4, momentum: 0.9, weight_decay: 1.0e-4, clip: 0.1}}

@@ -82,6 +82,7 @@ class Recipe(Strict):
     clip: PositiveFloat | None = 10.0
     ema: Share = 0.05  # the span of the weight average, as a share of the schedule; 0 turns it off
     freeze: Share = 0.0  # the share of the schedule for which a pretrained backbone is frozen
+    backbone_lr: Annotated[float, Field(gt=0, le=1)] = 1.0  # the share of `lr` at which a pretrained backbone learns
 
     anchors: Literal["clustered", "stock"] = "clustered"
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"

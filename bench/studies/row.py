@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, JsonValue, model_validator
 from shipbench.studies.citing import Cite, Latex
 from shipbench.studies.recipe import Recipe, Strict
 
-SOURCES = ("model", "mmdet", "ultralytics", "factory", "predictions")
+SOURCES = ("model", "mmdet", "ultralytics", "torchvision", "transformers", "factory", "predictions")
 
 
 def _checked(changes: dict[str, Any]) -> dict[str, Any]:
@@ -16,6 +16,20 @@ def _checked(changes: dict[str, Any]) -> dict[str, Any]:
 
 RecipeChanges = Annotated[dict[str, Any], AfterValidator(_checked)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+MAX_SWITCHES = 6
+
+
+class Switch(Strict):
+    """One factor of an ablation: the options that a row gets where it is on, and where it is off."""
+
+    on: Annotated[dict[str, JsonValue], Field(alias="with")] = {}
+    off: Annotated[dict[str, JsonValue], Field(alias="without")] = {}
+
+    @model_validator(mode="after")
+    def _switches_something(self) -> Self:
+        if self.on == self.off:
+            raise ValueError("this switch changes nothing. Give the options that differ, under `with` or `without`")
+        return self
 
 
 class Row(Strict):
@@ -28,15 +42,19 @@ class Row(Strict):
     model: str | None = None  # a name in the catalogue
     mmdet: str | None = None  # an MMDetection or MMYOLO config
     ultralytics: str | None = None  # an Ultralytics model's name or YAML file
+    modules: str | None = None  # a Python file with the layers that its Ultralytics YAML names
+    torchvision: str | None = None  # the name of one of its box detectors
+    transformers: str | None = None  # a name on the Hugging Face hub, or a folder
     factory: Annotated[str, Field(pattern=r"^[\w.]+:\w+$")] | None = None
     predictions: str | None = None  # made elsewhere, and only scored here
     checkpoint: str | None = None  # trained elsewhere, and only scored and timed here
     options: dict[str, JsonValue] = {}
-    start: str | None = None  # "scratch", "imagenet", "coco" or a file; by default the profile decides
+    start: str | None = None  # "scratch", "imagenet", "coco", a file, or a stock name such as yolov8n.pt
     trust: bool = False  # whether its pickled checkpoint may run code
     transfer: str | None = None  # a dataset to train on first
     recipe: RecipeChanges = {}
     factors: dict[str, bool] = {}  # its place in an ablation
+    switches: Annotated[dict[Name, Switch], Field(max_length=MAX_SWITCHES)] = {}  # the loader makes rows of them
 
     @model_validator(mode="before")
     @classmethod
@@ -46,6 +64,8 @@ class Row(Strict):
             return {"name": row, "model": row}
         if isinstance(row, dict):
             given = [row[source] for source in SOURCES if row.get(source)]
+            if given and row.get("switches"):
+                return {"name": "baseline"} | row
             return {"name": given[0]} | row if given else row | {"model": row.get("name")}
         return row
 
@@ -54,9 +74,11 @@ class Row(Strict):
         given = [source for source in SOURCES if getattr(self, source)]
         if len(given) > 1:
             raise ValueError(f"a row takes one of {', '.join(SOURCES)}, but this has {' and '.join(given)}")
+        if self.modules and not self.ultralytics:
+            raise ValueError("`modules` goes with `ultralytics`. An MMDetection config names its own in custom_imports")
         unused = {
-            "predictions": ("checkpoint", "options", "start", "transfer", "recipe"),
-            "checkpoint": ("start", "transfer"),
+            "predictions": ("checkpoint", "options", "start", "transfer", "recipe", "switches"),
+            "checkpoint": ("start", "transfer", "switches"),
         }
         for kind, keys in unused.items():
             for key in keys:

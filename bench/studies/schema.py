@@ -32,6 +32,7 @@ class Profile(Strict):
     recipe: RecipeChanges = {}
     start: Starts | None = None  # each model takes the first of these that it has
     seeds: Seeds | None = None
+    library_rates: bool = False  # each model gets its own library's optimiser, at its rate for this batch
     models: dict[str, ModelChanges] = {}
 
 

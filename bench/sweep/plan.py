@@ -18,7 +18,7 @@ from shipbench.records.job import Job
 from shipbench.records.schema import Entry, Manifest
 from shipbench.studies.document import nearest
 from shipbench.studies.framing import VANISHING
-from shipbench.studies.loader import load_study, study_file
+from shipbench.studies.loader import StudySource, load_study, study_file
 from shipbench.studies.profiles import ResolvedProfile, cheap_first
 from shipbench.studies.recipe import Recipe, box_sizes
 from shipbench.studies.row import Row
@@ -36,7 +36,7 @@ MAX_SEED = 2**31 - 1
 class RunOptions:
     """The arguments of `shipbench.run` that decide what is run."""
 
-    study: str | Path
+    study: StudySource
     data: str | Path | None = None
     profile: str = "quick"
     models: Sequence[str] | None = None
@@ -127,7 +127,7 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
     said = [f"Predictions of {name}: {caution}" for name, found in imported.items() for caution in found.cautions]
     data = data.model_copy(update={"cautions": (*data.cautions, *said)})
     order = {row.name: index for index, row in enumerate(rows)}
-    specs = [settings.spec(row) for row in study.rows if not row.predictions]
+    specs = [settings.spec(row) for row in study.rows if study.anchor_report and not row.predictions]
     manifest = Manifest(
         study=study,
         profile=choices.profile,

@@ -112,7 +112,7 @@ class Planner:
         anchors = cluster_anchors(box_sizes(self.split.train, recipe), spec.anchors) if clustered else None
         changes = {
             "precision": self.machine.precision(recipe.precision),
-            "freeze": 0.0 if kind == "scratch" else recipe.freeze,
+            **({"freeze": 0.0, "backbone_lr": 1.0} if kind == "scratch" else {}),
             "anchors": "clustered" if clustered else "stock",
             "runtime": "pytorch",
         }

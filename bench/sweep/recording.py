@@ -56,9 +56,9 @@ def _make(job: Job, wanted: set[str], into: Path, device: torch.device, tell: Pr
         record, detector = _exported(job, folder.record(job.trained.key)), None
         shutil.copyfile(folder.run(job.trained.key) / WEIGHTS, into / WEIGHTS)
     else:
-        detector, model = starting_point(job, device)
+        detector, model, loaded = starting_point(job, device)
         facts = train(job, detector, device, tell) if job.trains else {}
-        record = job.record.model_copy(update={"model": model, "hardware": hardware(device), **facts})
+        record = job.record.model_copy(update={"model": model, "loaded": loaded, "hardware": hardware(device), **facts})
         save_weights(detector, model, into / WEIGHTS, job.trained_on)
     if WEIGHTS in wanted or IMAGES in wanted:
         write(job.images, into / IMAGES)

@@ -138,7 +138,9 @@ class Sweep:
             return f"FAILED: {self.failures[job.key]} Log: {self.folder.log_file(job.key)}"
         row = results[(results["model"] == self.plan.jobs[job].name) & (results["seed"] == job.record.seed)].iloc[0]
         figures = {"AP": 100 * row["AP"], "AP50": 100 * row["AP50"]}
-        return ", ".join(f"{name} {value:.1f}" for name, value in figures.items() if pd.notna(value))
+        scores = ", ".join(f"{name} {value:.1f}" for name, value in figures.items() if pd.notna(value))
+        loaded = self.folder.record(job.key).loaded
+        return f"{scores}. {loaded}" if loaded and job.record.seed == self._first_seed(row["model"]) else scores
 
     def _write_manifest(self) -> None:
         def standing(entry: Entry) -> dict[str, str]:

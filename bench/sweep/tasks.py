@@ -41,7 +41,7 @@ def check(_: ProgressCallback, job: Job) -> None:
     device = pick_device("cpu")
     first = job.first or job
     plain = first.record.model_copy(update={"recipe": first.recipe.model_copy(update={"precision": "fp32"})})
-    detector, _model = starting_point(replace(first, record=plain), device)
+    detector, *_facts = starting_point(replace(first, record=plain), device)
     if job.trained is not None:
         predictor = predictor_of(job, detector, device)
         Specimen(job.test[0], predictor.framing).seconds(predictor)
@@ -51,7 +51,7 @@ def estimate(_: ProgressCallback, job: Job, device_name: str) -> float:
     """The seconds that the job would take, from a few timed steps and predictions. Downloads and writes nothing."""
     device = pick_device(device_name)
     began = time.perf_counter()
-    detector, _model = starting_point(replace(job, start=Start()) if job.trains else job, device)
+    detector, *_facts = starting_point(replace(job, start=Start()) if job.trains else job, device)
     seconds = time.perf_counter() - began
     if job.trains and not (job.trained and OutputFolder(job.root).has_run(job.trained.key)):
         trainer = Trainer(detector.train(), job.train, (), job.recipe, job.record.seed, device)

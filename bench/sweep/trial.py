@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from shipbench.baselines.detector import Batch, Detector, Limits
+from shipbench.baselines.detector import Detector, Limits
+from shipbench.baselines.trial import example_batch
 from shipbench.datasets.cache import cache_root
-from shipbench.inference.inputs import round_up
 from shipbench.inference.model import build
 from shipbench.records.job import ProgressCallback
 from shipbench.records.keys import is_installed, is_ours
@@ -45,11 +45,9 @@ def reads(_: ProgressCallback, model: Model, size: int) -> tuple[Path, ...]:
 
 @torch.no_grad()
 def _try_out(detector: Detector) -> None:
-    side = round_up(max(128, detector.min_size), detector.stride)
-    images = torch.rand(2, 3, side, side)
-    detector.eval().predict(images[:1], Limits())
-    boxes, labels = torch.tensor([[32.0, 32, 96, 96]]), torch.zeros(1, dtype=torch.long)
-    detector.train().loss(Batch(images, [boxes, boxes], [labels, labels]))
+    batch = example_batch(detector)
+    detector.eval().predict(batch.images[:1], Limits())
+    detector.train().loss(batch)
 
 
 def _is_library_starting(frame: FrameType | None) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from shipbench.baselines.detector import Detector
+from shipbench.baselines.spec import Loaded
 from shipbench.baselines.weights.loading import load_exact, load_start
 from shipbench.datasets.dataset import Detections
 from shipbench.inference.model import build, class_map, place, stored_with
@@ -19,19 +20,19 @@ from shipbench.records.schema import Model
 from shipbench.training.loop import Checkpoints, Trainer
 
 
-def starting_point(job: Job, device: torch.device) -> tuple[Detector, Model]:
-    """The job's detector with its first weights, and its description, which a checkpoint may correct."""
+def starting_point(job: Job, device: torch.device) -> tuple[Detector, Model, Loaded | None]:
+    """The job's detector with its first weights; its description, which a checkpoint may correct; and what is new."""
     if job.trains:
         detector = build(job.model, job.recipe.size, job.record.seed)
-        load_start(detector, job.start)
-        return place(detector, device, job.recipe.precision), job.model
+        loaded = load_start(detector, job.start)
+        return place(detector, device, job.recipe.precision), job.model, loaded
     checkpoint = Path(str(job.start.source))
     model = job.model.model_copy(update=stored_with(checkpoint))
     detector = build(model, job.recipe.size)
     names = load_exact(detector, checkpoint, job.start.trust)
     model = model.model_copy(update={"classes": tuple(names)}) if names else model
     class_map(model.classes, job.classes, job.start.source)
-    return place(detector, device, job.recipe.precision), model
+    return place(detector, device, job.recipe.precision), model, None
 
 
 def train(job: Job, detector: Detector, device: torch.device, tell: ProgressCallback) -> dict[str, object]:

@@ -96,7 +96,7 @@ class Trainer:
         if self.device.type == "cuda":
             torch.cuda.manual_seed(torch.initial_seed())
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.recipe, self.done)
+            group["lr"] = group["share"] * learning_rate(self.recipe, self.done)
         terms = self.replay.loss(batch)
         loss = _total(terms)
         if not math.isfinite(value := loss.item()):

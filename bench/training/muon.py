@@ -4,7 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from shipbench.baselines.detector import Detector
+from shipbench.baselines.trial import example_batch, undisturbed
 
 # The authors' quintic. It trades exactness for slope: singular values end between about 0.7 and 1.2.
 QUINTIC = (3.4445, -4.7750, 2.0315)
@@ -13,6 +16,7 @@ ROUNDS = 4
 # pass. So filters are made orthogonal within blocks of at most this many.
 BLOCK = 96
 ADAM_RMS = 0.2  # the usual size of an AdamW update's elements
+LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
@@ -27,13 +31,42 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     return x
 
 
-def _is_hidden_kernel(parameter: Tensor) -> bool:
-    """Not the layer on the image, a depthwise one, or one with a few outputs: those have no subspace to even out."""
-    return parameter.ndim >= 2 and min(parameter.shape[:2]) >= 8
+def hidden_kernels(detector: Detector) -> set[Tensor]:
+    """The weights that Muon moves. Its authors leave embeddings and output layers to AdamW.
+
+    Nor does it take the layer on the image, a depthwise one, or one with a few outputs: no subspace to even out.
+    """
+    layers = [layer for layer in detector.modules() if isinstance(layer, LAYERS)]
+    kernels = {layer.weight for layer in layers} - {layer.weight for layer in _output_layers(detector, layers)}
+    for attention in (layer for layer in detector.modules() if isinstance(layer, nn.MultiheadAttention)):
+        kernels.update(weight for name, weight in attention.named_parameters() if name.endswith("weight"))
+    return {kernel for kernel in kernels if min(kernel.shape[:2]) >= 8}
+
+
+def _output_layers(detector: Detector, layers: list[Any]) -> set[Any]:
+    """Those whose result reaches the loss through no other of `layers`. No name or size would tell them apart."""
+    makers: dict[object, nn.Module] = {}
+
+    def note(layer: nn.Module, _: object, output: object) -> None:
+        makers[getattr(output, "grad_fn", None)] = layer
+
+    hooks = [layer.register_forward_hook(note) for layer in layers]
+    try:
+        with undisturbed(detector), torch.enable_grad():
+            waiting = [term.grad_fn for term in detector.train().loss(example_batch(detector)).values()]
+    finally:
+        for hook in hooks:
+            hook.remove()
+    reached = set()
+    while waiting:
+        if (step := waiting.pop()) is not None and step not in reached:
+            reached.add(step)
+            waiting += [] if step in makers else [source for source, _ in step.next_functions]
+    return {makers[step] for step in reached if step in makers}
 
 
 class Muon(torch.optim.AdamW):
-    """AdamW, except that hidden kernels follow their Nesterov momentum, made orthogonal and scaled to AdamW's size."""
+    """AdamW, except that a `hidden` group follows its Nesterov momentum, made orthogonal and scaled to AdamW's size."""
 
     def __init__(self, groups: list[dict[str, Any]], lr: float, betas: tuple[float, float], dtype: torch.dtype) -> None:
         super().__init__(groups, lr, betas, fused=True)
@@ -45,7 +78,7 @@ class Muon(torch.optim.AdamW):
         for group in self.param_groups:
             alike = defaultdict(list)
             for parameter in group["params"]:
-                if parameter.grad is not None and _is_hidden_kernel(parameter):
+                if parameter.grad is not None and group["hidden"]:
                     alike[parameter.shape].append(parameter)
             for kernels in alike.values():
                 self._move(kernels, group)

@@ -1,21 +1,28 @@
 """The optimiser, its learning rate along the schedule, and the average of the weights."""
 
 import math
+from collections import defaultdict
 
 import torch
 from torch import Tensor, nn
 
 from shipbench.baselines.detector import Detector
 from shipbench.studies.recipe import Recipe
-from shipbench.training.muon import Muon
+from shipbench.training.muon import Muon, hidden_kernels
 
 
 def build_optimizer(model: Detector, recipe: Recipe) -> torch.optim.Optimizer:
-    """Only weight matrices and kernels decay; biases and normalisation scales do not."""
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    """Only weight matrices and kernels decay; biases and normalisation scales do not. A group learns at its `share`."""
+    backbone = set((model.backbone() or nn.Module()).parameters()) if recipe.backbone_lr < 1 else set()
+    hidden = hidden_kernels(model) if recipe.optimizer == "muon" else set()
+    alike = defaultdict(list)
+    for weight in model.parameters():
+        if weight.requires_grad:
+            decay, share = recipe.weight_decay * (weight.ndim > 1), recipe.backbone_lr if weight in backbone else 1
+            alike[decay, share, weight in hidden].append(weight)
     groups = [
-        {"params": [parameter for parameter in trained if parameter.ndim > 1], "weight_decay": recipe.weight_decay},
-        {"params": [parameter for parameter in trained if parameter.ndim <= 1], "weight_decay": 0.0},
+        dict(zip(("weight_decay", "share", "hidden"), traits, strict=True), params=weights)
+        for traits, weights in alike.items()
     ]
     if recipe.optimizer == "sgd":
         # The fused kernel cannot take up parameters that thaw after its first step.

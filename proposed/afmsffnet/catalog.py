@@ -10,6 +10,7 @@ MODELS: tuple[ModelSpec, ...] = (
         "shipbench.proposed.afmsffnet.model:build",
         "our reconstruction, on MMDetection's YOLOX-tiny",
         coco=YOLOX_TINY.coco,
+        rates=YOLOX_TINY.rates,
         variant_of=YOLOX_TINY.name,
     ),
 )

@@ -1,12 +1,9 @@
 """The unit that AWF and MGA are made of."""
 
+from mmcv.cnn import ConvModule
 from torch import nn
 
 from shipbench.baselines.activation import QuickSiLU
-from shipbench.baselines.openmmlab import workarounds
-
-with workarounds.quiet():
-    from mmcv.cnn import ConvModule
 
 
 def conv_unit(inputs: int, outputs: int, kernel: tuple[int, int] = (1, 1), dilation: int = 1) -> nn.Module:

@@ -4,26 +4,39 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from shipbench.proposed.afmsffnet.awf import AdaptiveWeightedFusion
+from shipbench.proposed.afmsffnet.cbam import ConvolutionalBlockAttention
 from shipbench.proposed.afmsffnet.conv import conv_unit
+from shipbench.proposed.afmsffnet.eca import EfficientChannelAttention
+from shipbench.proposed.afmsffnet.lca import LocalCrossChannelAttention
 from shipbench.proposed.afmsffnet.mga import MultiScaleGlobalAttention
+from shipbench.proposed.afmsffnet.se import SqueezeExcitation
+
+ATTENTION: dict[str | None, Callable[[int], nn.Module]] = {
+    "lca": LocalCrossChannelAttention,
+    "se": SqueezeExcitation,
+    "eca": EfficientChannelAttention,
+    "cbam": ConvolutionalBlockAttention,
+    None: nn.Identity,
+}
 
 
 class Neck(nn.Module):
     """Takes over a PAFPN's layers under their own names, so that YOLOX's checkpoints load."""
 
-    def __init__(self, pafpn: Any, attention: Callable[[int], nn.Module], awf: bool, mga: bool) -> None:
+    def __init__(self, pafpn: Any, attention: str | None, awf: bool, mga: bool) -> None:
         super().__init__()
-        channels = pafpn.in_channels
+        channels, attend = pafpn.in_channels, ATTENTION[attention]
         self.upsample = pafpn.upsample
         self.reduce_layers, self.top_down_blocks = pafpn.reduce_layers, pafpn.top_down_blocks
         self.downsamples, self.bottom_up_blocks = pafpn.downsamples, pafpn.bottom_up_blocks
         self.out_convs = pafpn.out_convs  # the head's stems, which MMDetection keeps in the neck
 
-        self.attend_inputs = nn.ModuleList(attention(width) for width in channels)
-        self.attend_upsampled = nn.ModuleList(attention(width) for width in reversed(channels[:-1]))
+        self.attend_inputs = nn.ModuleList(attend(width) for width in channels)
+        self.attend_upsampled = nn.ModuleList(attend(width) for width in reversed(channels[:-1]))
         self.awf = AdaptiveWeightedFusion(channels) if awf else nn.Identity()
         self.mga = nn.ModuleList(MultiScaleGlobalAttention(width) if mga else nn.Identity() for width in channels)
         if mga:
@@ -42,3 +55,8 @@ class Neck(nn.Module):
             levels.append(merge(torch.cat([downsample(levels[-1]), laterals.pop()], dim=1)))
         fused = self.awf(levels)
         return tuple(stem(mga(level)) for stem, mga, level in zip(self.out_convs, self.mga, fused, strict=True))
+
+
+def from_config(pafpn: dict[str, Any], attention: str | None, awf: bool, mga: bool) -> Neck:
+    """The neck as a section of an MMDetection config."""
+    return Neck(MODELS.build(pafpn), attention, awf, mga)

@@ -64,3 +64,9 @@ def test_chained_pools_equal_the_cfgs_pyramid():
 def test_anchors_that_do_not_fit_are_refused(anchors):
     with pytest.raises(ModelError, match="takes 6 anchors"):
         yolov4_tiny.build(Task(1), anchors=anchors)
+
+
+@pytest.mark.parametrize("model", [yolov3_tiny, yolov4_tiny])
+def test_a_tiny_models_stock_anchors_follow_the_masks_of_its_published_weights(model):
+    listed = [[10, 14], [23, 27], [37, 58], [81, 82], [135, 169], [344, 319]]
+    assert model.build(Task(1)).network.anchor_sizes.tolist() == [listed[index] for index in (1, 2, 3, 3, 4, 5)]

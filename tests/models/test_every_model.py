@@ -16,7 +16,7 @@ from shipbench.inference.devices import precisions
 from shipbench.inference.model import build, place, save_weights
 from shipbench.inference.predictor import Predictor
 from shipbench.records.schema import Model
-from shipbench.studies.catalog import CATALOG
+from shipbench.studies.catalog import CATALOG, torchvision
 from shipbench.studies.recipe import Recipe, box_sizes
 from shipbench.training.loop import Trainer
 
@@ -26,19 +26,24 @@ CLASSES = ("barge", "ferry", "tug")
 SIZE = 96
 SEED = int(os.environ.get("TEST_SEED", 0))  # to check that a margin holds across seeds
 # At 96 px, YOLOv8's first boxes are so much larger than the objects that its assigner may never take one up.
-OVERFIT_SIZES = {"yolov8-n": 128, "yolov8-s": 128}
+OVERFIT_SIZES = {"yolov8-n": 128, "yolov8-s": 128, "yolo11-n": 128, "d-fine-s": 128}
 OPTIONS = {"faster-rcnn": {"sampled_proposals": 16, "test_proposals": 100}}
 # Steps, optimiser and learning rate to overfit with. Between them, the light models cover every adapter.
 LIGHT = dict.fromkeys(
     ("afmsffnet", "efficientdet-d0", "yolov6-n", "yolov7-tiny", "yolov8-n", "yolov8-s", "yolox-tiny"),
     (160, "muon", 6e-3),
 )
+LIGHT |= dict.fromkeys(("rtmdet-tiny", "yolo11-n"), (160, "muon", 6e-3))
 # One anchor learns each object, so these take longer.
 LIGHT |= dict.fromkeys(("i-yolov4-tiny", "i-yolov4-tiny-se", "yolov3-tiny", "yolov4-tiny"), (260, "muon", 6e-3))
 HEAVY = {
     "centernet": (60, "adamw", 5e-4),
     "detr": (160, "muon", 4e-4),
     "faster-rcnn": (120, "adamw", 5e-4),
+    "d-fine-s": (100, "muon", 1e-3),
+    "faster-rcnn-fpn": (80, "muon", 1.5e-3),
+    "retinanet": (80, "muon", 1.5e-3),
+    "rt-detr-l": (100, "muon", 1e-3),
     "fcos": (80, "adamw", 5e-4),
     "ssd": (100, "adamw", 2e-4),
     "yolov3": (80, "adamw", 1e-3),
@@ -46,6 +51,14 @@ HEAVY = {
     "yolov5-x": (120, "adamw", 1e-3),
     "yolox-x": (100, "adamw", 1e-3),
 }
+# One of each kind of head that only a user's row reaches.
+TORCHVISION = {
+    "fasterrcnn_mobilenet_v3_large_fpn": (100, "muon", 1.5e-3),
+    "fcos_resnet50_fpn": (80, "muon", 1.5e-3),
+    "retinanet_resnet50_fpn": (80, "muon", 1.5e-3),
+    "ssdlite320_mobilenet_v3_large": (100, "muon", 3e-3),
+}
+OPTIONS["fasterrcnn_mobilenet_v3_large_fpn"] = {"box_batch_size_per_image": 32}
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +69,7 @@ def samples(draw_shapes, tmp_path_factory):
 
 
 def trained(name, samples, steps, optimizer, lr, size=SIZE):
-    spec = CATALOG[name]
+    spec = CATALOG.get(name) or torchvision.spec_for(name)
     anchors = cluster_anchors(box_sizes(samples, size), spec.anchors) if spec.anchors else None
     model = Model(
         factory=spec.factory, options={**spec.options, **OPTIONS.get(name, {})}, classes=CLASSES, anchors=anchors
@@ -81,7 +94,9 @@ def test_the_lists_above_hold_the_whole_catalogue():
 
 
 def slow_but(default):
-    return [name if name in default else pytest.param(name, marks=pytest.mark.slow) for name in LIGHT | HEAVY]
+    return [
+        name if name in default else pytest.param(name, marks=pytest.mark.slow) for name in LIGHT | HEAVY | TORCHVISION
+    ]
 
 
 @pytest.mark.parametrize("name", slow_but([*LIGHT, "detr"]))
@@ -89,6 +104,9 @@ def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp
     detector, model = trained(name, samples, 1, "adamw", 1e-4)
     if name == "centernet":  # its boxes start with no size, and one under 0.01 px is no detection
         detector.head.wh_head[-1].bias.data.fill_(4)
+    if name == "rtmdet-tiny":  # likewise
+        for layer in detector.head.rtm_reg:
+            layer.bias.data.fill_(1)
     save_weights(detector, model, tmp_path / "weights.safetensors")
     loaded = build(model, SIZE, SEED + 1)
     load_exact(loaded, tmp_path / "weights.safetensors")
@@ -105,7 +123,7 @@ def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp
 @pytest.mark.parametrize("name", slow_but(["yolov8-n"]))  # tests/sweep trains through every adapter
 def test_a_model_overfits_three_images_of_three_classes(name, samples):
     size = OVERFIT_SIZES.get(name, SIZE)
-    detector, _ = trained(name, samples, *(LIGHT | HEAVY)[name], size)
+    detector, _ = trained(name, samples, *(LIGHT | HEAVY | TORCHVISION)[name], size)
     scores = score(match(Predictor(detector, size, Limits(), CPU).detect(samples), samples, CLASSES))
     print(f"{name}: AP50 {scores.AP50:.3f}, AP {scores.AP:.3f}")
     assert scores.AP50 >= 0.9

@@ -7,9 +7,11 @@ import torch
 import yaml
 
 from shipbench.baselines.errors import ModelError
+from shipbench.baselines.openmmlab.building import stock_detector
 from shipbench.baselines.openmmlab.catalog import MODELS
-from shipbench.baselines.openmmlab.configs import find_config
-from shipbench.baselines.openmmlab.networks import build_network, read_config, stock_network
+from shipbench.baselines.openmmlab.configs import find_config, read_config
+from shipbench.baselines.openmmlab.networks import build_network
+from shipbench.baselines.spec import Task
 
 # Millions of trainable parameters for one class: Table 3 of AFMSFFNet.
 PAPER = {
@@ -43,7 +45,9 @@ def test_a_row_differs_from_the_network_of_its_coco_checkpoint_in_new_layers_onl
     index = find_config(f"{library}::_base_/default_runtime.py").parents[1] / family / "metafile.yml"
     (entry,) = (entry for entry in yaml.safe_load(index.read_text())["Models"] if entry["Weights"] == spec.coco)
     with torch.device("meta"):
-        published = shapes(build_network(read_config(f"{library}::{entry['Config'].removeprefix('configs/')}", {}), 80))
+        published = shapes(
+            build_network(read_config(f"{library}::{entry['Config'].removeprefix('configs/')}", {}), Task(80))
+        )
     detector = row(spec.name, device="meta")
     ours = shapes(detector.network)
     assert ours.keys() == published.keys()
@@ -76,7 +80,7 @@ def test_faster_rcnn_takes_its_numbers_of_proposals(row):
 
 @pytest.mark.parametrize("config", ["yolox_tiny_8xb8-300e_coco", "retinanet_r18_fpn_1x_coco"])
 def test_drawing_each_weight_once_keeps_the_librarys_distributions(config):
-    once, stock = stock_network(config, 1), build_network(read_config(config, {}), 1)
+    once, stock = stock_detector(config, Task(1), ()), build_network(read_config(config, {}), Task(1))
     for ours, theirs in zip(once.parameters(), stock.parameters(), strict=True):
         assert ours.isfinite().all()
         if ours.numel() > 2000:
@@ -86,9 +90,8 @@ def test_drawing_each_weight_once_keeps_the_librarys_distributions(config):
 def test_building_and_running_write_nothing_to_the_terminal_and_the_catalogue_needs_no_torch():
     script = """
 import sys
-from shipbench.baselines.openmmlab import catalog, configs
-import shipbench.proposed.afmsffnet.catalog
-configs.config_files("retinanet_r18_fpn_1x_coco")
+from shipbench.studies.catalog import Row, described
+assert described(Row(name="a", mmdet="retinanet_r18_fpn_1x_coco")).anchors == 9
 assert "torch" not in sys.modules
 
 import torch

@@ -4,8 +4,12 @@ import torch
 from shipbench.baselines.detector import Limits
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.openmmlab import custom
-from shipbench.baselines.openmmlab.configs import config_files, find_config
-from shipbench.baselines.spec import Task
+from shipbench.baselines.openmmlab.configs import find_config, read_config
+from shipbench.baselines.openmmlab.networks import build_network
+from shipbench.baselines.spec import Start, Task
+from shipbench.baselines.weights.loading import load_start
+from shipbench.studies.catalog import CATALOG, described
+from shipbench.studies.row import Row
 
 RESNET_18 = {"model.backbone.depth": 18, "model.neck.in_channels": [64, 128, 256, 512]}
 SMALL_CASCADE = RESNET_18 | {
@@ -29,12 +33,14 @@ def write(folder, files):
         ("retinanet_r18_fpn_1x_coco", None, {"bbox_head.retina_cls"}),
         ("cascade-rcnn_r50_fpn_1x_coco.py", SMALL_CASCADE, {f"roi_head.bbox_head.{i}.fc_cls" for i in range(3)}),
         ("mmdet::detr/detr_r18_8xb2-500e_coco.py", SMALL_DETR, {"bbox_head.fc_cls"}),
-        ("yolox_nano_fast_8xb8-300e_coco", None, {f"bbox_head.head_module.multi_level_conv_cls.{i}" for i in range(3)}),
+        ("yolox_nano_fast_8xb8-300e_coco", None, {"bbox_head.head_module.multi_level_conv_cls"}),
     ],
 )
-def test_a_shipped_config_trains_and_predicts_the_tasks_classes(batch, config, overrides, class_layers):
+def test_a_shipped_config_trains_and_predicts_the_tasks_classes(batch, tmp_path, config, overrides, class_layers):
     detector = custom.build(Task(3), config, overrides).to(memory_format=torch.channels_last)
-    assert {key.rpartition(".")[0] for key in detector.new_layers} == class_layers
+    torch.save(build_network(read_config(config, overrides or {}), Task(80)).state_dict(), tmp_path / "coco.pth")
+    new = load_start(detector, Start("file", str(tmp_path / "coco.pth"))).new
+    assert set(new) == class_layers
     detector.reduced = torch.bfloat16
     sum(detector.loss(batch([2, 0], size=64)).values()).backward()
     assert all(weight.grad.isfinite().all() for weight in detector.backbone().parameters())
@@ -53,17 +59,9 @@ def test_a_config_of_the_users_own_with_a_shipped_base_and_a_module_beside_it(tm
     }
     config = write(tmp_path, files)
     assert type(custom.build(Task(1), config).head.loss_bbox).__name__ == "MyLoss"
-    assert {path.name for path in config_files(config)} == {
-        "mine.py",
-        "base.py",
-        "my_loss.py",
-        "yolox_nano_8xb8-300e_coco.py",
-        "yolox_tiny_8xb8-300e_coco.py",
-        "yolox_s_8xb8-300e_coco.py",
-        "yolox_tta.py",
-        "schedule_1x.py",
-        "default_runtime.py",
-    }
+    assert described(Row(name="mine", mmdet=config)).coco == CATALOG["yolox-tiny"].coco  # its nearest base's
+    overridden = Row(name="mine", mmdet=config, options={"load_from": "parts/base.py"})
+    assert described(overridden).coco == str(tmp_path / "parts/base.py")
 
 
 def test_a_config_in_the_pure_python_style(tmp_path):
@@ -88,7 +86,7 @@ model = dict(
     config = write(tmp_path, files)
     head = custom.build(Task(2), config).head
     assert (head.num_classes, head.stacked_convs) == (2, 1)
-    assert [path.name for path in config_files(config)] == ["mine.py", "body.py", "my_head.py"]
+    assert described(Row(name="mine", mmdet=config)).kind == "yolo"
 
 
 @pytest.mark.parametrize(
@@ -111,16 +109,13 @@ def test_a_config_that_cannot_train_is_refused_when_built(config, overrides, mes
     ("files", "message"),
     [
         ({"a.py": "_base_ = 'gone.py'"}, r"a\.py: its base gone\.py does not exist"),
-        ({"a.py": "_base_ = 'b.py'", "b.py": "\nmodel = dict("}, r"b\.py.*line 2"),
-        ({"a.py": "_base_ = open('trace', 'w').name"}, "must be plain text"),
-        ({"a.yaml": "- 1"}, "not a config"),
+        ({"a.py": "_base_ = 'b.py'", "b.py": "\nmodel = dict("}, r"a\.py.*SyntaxError.*line 2"),
+        ({"a.yaml": "- 1"}, r"a\.yaml does not give a box detector"),
     ],
 )
-def test_config_files_names_the_broken_file_and_runs_none(tmp_path, monkeypatch, files, message):
-    monkeypatch.chdir(tmp_path)
+def test_a_broken_config_is_named_before_anything_is_built(tmp_path, files, message):
     with pytest.raises(ModelError, match=message):
-        config_files(write(tmp_path, files))
-    assert not (tmp_path / "trace").exists()
+        described(Row(name="a", mmdet=write(tmp_path, files)))
 
 
 def test_a_name_that_both_libraries_ship_is_not_guessed():

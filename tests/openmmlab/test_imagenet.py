@@ -6,8 +6,11 @@ from torch.nn.functional import conv2d
 from torchvision.transforms.functional import normalize
 
 from shipbench.baselines.errors import ModelError
-from shipbench.baselines.openmmlab.adapter import MMDetector
-from shipbench.baselines.openmmlab.networks import stock_network
+from shipbench.baselines.openmmlab import custom
+from shipbench.baselines.spec import Start, Task
+from shipbench.baselines.weights.loading import load_start
+from shipbench.studies.catalog import described
+from shipbench.studies.row import Row
 
 IMAGES = torch.rand(1, 3, 64, 96, generator=torch.Generator().manual_seed(0))
 TIMM_INPUT = normalize(IMAGES, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
@@ -59,15 +62,36 @@ def test_ssd_computes_timms_vgg_features_and_a_thinned_fc6(row):
     torch.testing.assert_close(conv7, expected, rtol=1e-3, atol=1e-3)
 
 
-def test_a_missing_key_is_refused_by_name(row, resnet):
+def test_a_missing_key_is_refused_by_name(row, resnet, tmp_path):
     state = resnet.state_dict()
-    del state["layer4.2.bn3.running_var"]
-    with pytest.raises(ModelError, match=r"no layer4\.2\.bn3\.running_var"):
-        row("faster-rcnn").load_imagenet(state)
+    del state["layer3.2.bn3.weight"]
+    torch.save(state, tmp_path / "resnet.pth")
+    with pytest.raises(ModelError, match=r"missing: backbone\.layer3\.2\.bn3\.weight"):
+        load_start(row("faster-rcnn"), Start("imagenet", str(tmp_path / "resnet.pth")))
 
 
-def test_a_caffe_style_resnet_is_refused_although_its_keys_fit(resnet):
-    with torch.device("meta"):
-        detector = MMDetector(stock_network("fcos_r50-caffe_fpn_gn-head_1x_coco", 1))
-    with pytest.raises(ModelError, match="style='pytorch'"):
-        detector.load_imagenet(resnet.state_dict())
+@pytest.mark.parametrize(
+    ("config", "ending"),
+    [
+        ("retinanet_r18_fpn_1x_coco", "timm/resnet18.a1_in1k"),
+        ("fcos_r50-caffe_fpn_gn-head_1x_coco", "resnet50_caffe-788b5fa3.pth"),  # timm's keys fit, but not its input
+        ("retinanet_x101-32x4d_fpn_1x_coco", "resnext101_32x4d-a5af3160.pth"),
+        ("retinanet_swin-t-p4-w7_fpn_1x_coco", "swin_tiny_patch4_window7_224.pth"),
+    ],
+)
+def test_a_config_starts_from_the_backbone_that_it_names(config, ending):
+    assert described(Row(name="a", mmdet=config)).imagenet.endswith(ending)
+
+
+def test_a_backbone_file_of_the_configs_own_is_loaded_as_the_library_does_and_an_added_layer_is_reported(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "_base_ = 'mmdet::rtmdet/rtmdet_tiny_8xb32-300e_coco.py'\n"
+        "model = dict(backbone=dict(init_cfg=dict(checkpoint='classifier.pth')))"
+    )
+    plain = custom.build(Task(1), str(tmp_path / "mine.py"), {"model.backbone.channel_attention": False}).backbone()
+    torch.save({"state_dict": plain.state_dict(prefix="backbone.")}, tmp_path / "classifier.pth")
+    detector = custom.build(Task(1), str(tmp_path / "mine.py"))
+    loaded = load_start(detector, Start("imagenet", described(Row(name="a", mmdet=str(tmp_path / "mine.py"))).imagenet))
+    assert torch.equal(detector.backbone().stage4[0].conv.weight, plain.stage4[0].conv.weight)
+    assert loaded.parameters == sum(weight.numel() for weight in plain.parameters())
+    assert [layer.rpartition(".")[2] for layer in loaded.new] == [*["attention"] * 4, "neck", "bbox_head"]

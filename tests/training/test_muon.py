@@ -2,7 +2,10 @@ import pytest
 import torch
 from torch import nn
 
-from shipbench.training.muon import Muon, orthogonalize
+from shipbench import Detector
+from shipbench.studies.recipe import Recipe
+from shipbench.training.muon import Muon, hidden_kernels, orthogonalize
+from shipbench.training.optimizer import build_optimizer
 
 
 @pytest.mark.parametrize("shape", [(16, 72), (72, 16)])
@@ -19,7 +22,12 @@ def test_steps_equal_torchs_muon_on_kernels_and_its_adamw_on_the_rest(layout):
     torch.manual_seed(0)
     kernel, bias = nn.Parameter(torch.randn(16, 8, 3, 3).to(memory_format=layout)), nn.Parameter(torch.randn(16))
     matrix, vector = nn.Parameter(kernel.detach().flatten(1).clone()), nn.Parameter(bias.detach().clone())
-    ours = Muon([{"params": [kernel, bias], "weight_decay": 0.1}], 0.1, (0.9, 0.99), torch.float32)
+    ours = Muon(
+        [{"params": [each], "weight_decay": 0.1, "hidden": each is kernel} for each in (kernel, bias)],
+        0.1,
+        (0.9, 0.99),
+        torch.float32,
+    )
     theirs = (
         torch.optim.Muon([matrix], 0.1, 0.1, 0.9, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW([vector], 0.1, (0.9, 0.99), weight_decay=0.1),
@@ -37,6 +45,43 @@ def test_a_wide_layer_moves_as_its_blocks_would_alone():
     gradient = torch.randn(128, 8, 3, 3, generator=torch.Generator().manual_seed(0))
     whole, halves = nn.Parameter(torch.zeros(128, 8, 3, 3)), [nn.Parameter(torch.zeros(64, 8, 3, 3)) for _ in range(2)]
     whole.grad, halves[0].grad, halves[1].grad = gradient.clone(), gradient[:64].clone(), gradient[64:].clone()
-    Muon([{"params": [whole, *halves]}], 1, (0.9, 0.99), torch.float32).step()
+    Muon([{"params": [whole, *halves], "hidden": True}], 1, (0.9, 0.99), torch.float32).step()
     torch.testing.assert_close(whole, torch.cat(halves))
     assert whole.square().mean().sqrt().item() == pytest.approx(0.2, rel=0.2)
+
+
+class Queries(Detector):
+    """Its output layers are as wide as its hidden ones, and one of them is not the last to be made."""
+
+    predict = None
+
+    def __init__(self):
+        super().__init__()
+        layers = {name: nn.Linear(16, 16) for name in ("boxes", "hidden", "classes")}
+        layers |= {"stem": nn.Conv2d(3, 16, 32, 32), "norm": nn.BatchNorm2d(16), "queries": nn.Embedding(16, 16)}
+        self.network = nn.ModuleDict(layers | {"attention": nn.MultiheadAttention(16, 2, batch_first=True)})
+
+    def loss(self, batch):
+        net = self.network
+        cells = net.norm(net.stem(batch.images)).flatten(2).mT + net.queries.weight
+        cells = cells + net.hidden(net.attention(cells, cells, cells)[0])
+        return {"box": net.boxes(cells).sigmoid().mean(), "class": net.classes(cells).square().mean()}
+
+    def backbone(self):
+        return self.network.stem
+
+
+def test_embeddings_and_output_layers_are_left_to_adamw_and_finding_them_changes_nothing():
+    detector = Queries()
+    before = {key: tensor.clone() for key, tensor in detector.state_dict().items()}
+    hidden = hidden_kernels(detector)
+    names = {name for name, weight in detector.network.named_parameters() if weight in hidden}
+    assert names == {"hidden.weight", "attention.in_proj_weight", "attention.out_proj.weight"}
+    torch.testing.assert_close(detector.state_dict(), before, rtol=0, atol=0)
+
+
+def test_a_pretrained_backbone_learns_at_its_share_of_the_rate():
+    detector = Queries()
+    groups = build_optimizer(detector, Recipe(backbone_lr=0.25)).param_groups
+    slow = {weight for group in groups if group["share"] == 0.25 for weight in group["params"]}
+    assert slow == set(detector.backbone().parameters())

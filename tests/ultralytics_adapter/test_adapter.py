@@ -30,7 +30,7 @@ def lively(model, **options):
     return detector.eval()
 
 
-@pytest.mark.parametrize(("spec", "millions"), list(zip(MODELS, [3.01, 11.14], strict=True)))
+@pytest.mark.parametrize(("spec", "millions"), list(zip(MODELS[:3], [3.01, 11.14, 2.59], strict=True)))
 def test_rows_have_the_papers_sizes(spec, millions):
     assert round(sum(p.numel() for p in build(Task(1), **spec.options).parameters()) / 1e6, 2) == millions
 
@@ -113,7 +113,6 @@ def test_a_model_file_is_built_without_fetching_its_backbone(tmp_path):
     [
         ("yolo11n-seg", "Segment head"),
         ("yolov8n-cls", "Classify head"),
-        ("rtdetr-l", "RTDETRDecoder head"),
         ("yolo11", "names no size"),
         ("yolo99n", "neither an Ultralytics model nor"),
         ("yolov8n.pt", "Weights go under `start`"),
@@ -124,7 +123,9 @@ def test_what_is_no_detection_model_is_refused(model, message):
         build(Task(1), model)
 
 
-@pytest.mark.parametrize("model", ["yolov8x", "yolo11n", "yolo12s", "yolo26n", "yolov9t", "yolov10b", "yolov5n6"])
+@pytest.mark.parametrize(
+    "model", ["yolov8x", "yolo11n", "yolo12s", "yolo26n", "yolov9t", "yolov10b", "yolov5n6", "rtdetr-l"]
+)
 def test_checkpoint_addresses_name_files_that_the_library_lists(model):
     from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
 

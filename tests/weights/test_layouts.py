@@ -42,7 +42,7 @@ def test_an_ultralytics_coco_model_starts_a_one_class_model(publisher, tmp_path)
     load_start(target, start)
     assert_same(target.network.model[:-1], source.network.model[:-1])
     assert_same(target.head.cv2, source.head.cv2)
-    assert target.head.cv3[0][-1].in_channels == 64
+    assert_same(target.head.cv3[0][:-1], source.head.cv3[0][:-1])
     with pytest.raises(ModelError, match="another shape"):
         load_start(build(Task(1), "yolo11n"), start)
 
@@ -52,7 +52,6 @@ def test_a_model_that_ultralytics_fine_tuned_is_scored_with_its_names(tmp_path, 
     from shipbench.baselines.ultralytics.adapter import build
 
     tuned, target = build(Task(2), model).network, build(Task(2), model)
-    tuned._load_state_dict_pre_hooks.clear()
     tuned.load(build(Task(80), model).network, verbose=False)  # which keeps COCO's wider class branch
     tuned.names = {0: "tanker", 1: "ferry"}
     save_as_ultralytics(tuned, tmp_path / "best.pt")
@@ -82,7 +81,7 @@ def test_an_mmengine_checkpoint_gives_its_averaged_weights_and_names(publisher, 
     hook.before_save_checkpoint(None, checkpoint)
     save_checkpoint(checkpoint, str(tmp_path / "epoch_1.pth"))
 
-    target = SimpleNamespace(network=network(), new_layers=())
+    target = SimpleNamespace(network=network(), new_layers=(), own_keys=dict)
     load_start(target, serve(publisher, tmp_path / "epoch_1.pth"))
     assert_same(target.network, averaged)
     assert load_exact(target, tmp_path / "epoch_1.pth", False) == ("ship", "buoy")

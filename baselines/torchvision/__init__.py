@@ -1,0 +1,1 @@
+"""The box detectors of torchvision."""

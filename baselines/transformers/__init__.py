@@ -1,0 +1,1 @@
+"""The detectors of Hugging Face transformers, which is an extra."""
