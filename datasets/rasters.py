@@ -19,15 +19,16 @@ from shipbench.datasets.errors import InputError
 from shipbench.datasets.windows import Window
 
 # Only the file itself is read: a side file is no part of a dataset's fingerprint, and may name a place on the network.
-SETTINGS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": "NO", "GDAL_CACHEMAX": 128 << 20}
+SETTINGS = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR", "GDAL_PAM_ENABLED": "NO"}
+CACHE_BYTES = 128 << 20
 UNSUPPORTED = re.compile(r"missing codec|not configured|not implemented|unsupported|not supported", re.IGNORECASE)
 _OPENING = threading.Lock()  # Python has one list of warning filters for all threads
 
 
 @contextmanager
-def _gdal(path: Path) -> Iterator[None]:
+def _gdal(path: Path, cache: int = CACHE_BYTES) -> Iterator[None]:
     try:
-        with rasterio.Env(**SETTINGS):
+        with rasterio.Env(**SETTINGS, GDAL_CACHEMAX=cache):
             yield
     except (RasterioError, CRSError, UnicodeError) as error:
         cause: BaseException = error
@@ -51,6 +52,8 @@ class Raster:
             self.height, self.width = file.shape
             self.names: list[str | None] = [file.descriptions[number - 1] for number in self._numbers]
             self.dtype = np.dtype("complex64" if file.dtypes[0] == "complex_int16" else file.dtypes[0])
+            # A row of blocks must fit, or a file that is one compressed strip would be decoded for every window.
+            self._row_bytes = file.block_shapes[0][0] * self.width * file.count * self.dtype.itemsize
             self.nodata: float | None = file.nodata
             self.palette = self._palette(kinds[0] == ColorInterp.palette)
             # In a photograph, alpha is transparency and is ignored. In a map it marks where there is data.
@@ -73,7 +76,7 @@ class Raster:
     def read(self, bands: Sequence[int], window: Window) -> tuple[NDArray[Any], Flags | None]:
         """[bands, H, W] for band indices from 0, and [H, W] where the file's mask says that there is no data."""
         span = (window.top, window.bottom), (window.left, window.right)
-        with _gdal(self.path):
+        with _gdal(self.path, CACHE_BYTES + self._row_bytes):
             samples = self.file.read([self._numbers[band] for band in bands], window=span)
             return samples, self.file.read_masks(1, window=span) == 0 if self._masked else None
 

@@ -84,7 +84,8 @@ def predict(
     rows: list[tuple[object, ...]] = []
     with display.bars:
         found = predictor.find(
-            [one.image for one in inputs], lambda done: display.update("", Progress("predicting", done, len(inputs)))
+            [one.image for one in inputs],
+            lambda done: display.update(record.name, Progress("predicting", done, len(inputs))),
         )
         for done, (one, own, picture) in enumerate(zip(inputs, found, pictures, strict=True)):
             names = [model.classes[label] for label in own.labels]
@@ -93,7 +94,7 @@ def predict(
             if one.name in places:
                 features += map(_feature, new, polygons(own.boxes, places[one.name]))
             if folder is not None:
-                display.update("", Progress("drawing", done, len(inputs)))
+                display.update(record.name, Progress("drawing", done, len(inputs)))
                 folder.write(picture, _picture(one, own, names, framing))
     _warn_of_shrinking([one for one, own in zip(inputs, found, strict=True) if not len(own.scores)], framing)
     table = pd.DataFrame(rows, columns=COLUMNS)
