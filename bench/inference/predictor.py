@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ from shipbench.records.run_framing import framing_of
 from shipbench.records.schema import RECORD, WEIGHTS, RunRecord
 
 Advance = Callable[[float], None]
+
+MOST_WINDOWS, BATCH_PIXELS = 8, 1_200_000  # in one batch
+BATCH_TOLERANCE = 0.2  # of a best score: one step of a bf16 logit moves a low score by 6%
 
 
 def _quiet(_: float) -> None:
@@ -55,6 +59,8 @@ class Predictor:
         detector.requires_grad_(False).to(memory_format=torch.channels_last)
         self.runtime = Runtime(detector, runtime, limits, device)
         self.precision = self.runtime.precision
+        most = min(MOST_WINDOWS, BATCH_PIXELS // self.size**2) if detector.replayable and runtime != "eager" else 1
+        self._batch, self._batch_is_checked = max(1, most), False  # of a scene's windows
 
     def canvas(self, height: int, width: int) -> tuple[int, int]:
         return canvas(self.detector, height, width, self.size)
@@ -89,17 +95,33 @@ class Predictor:
 
     def scene(self, image: Reader, advance: Advance = _quiet) -> ImageDetections:
         """Window by window, less those without data. The detection limit holds for each window."""
-        cells, views = self.framing.grid(image.height, image.width), []
+        cells, side = self.framing.grid(image.height, image.width), self.framing.side
+        seen, found, waiting = [], list[ImageDetections](), []
         for done, (cell, pixels) in enumerate(zip(cells, image.windows(cell.window for cell in cells), strict=True)):
             advance(done / len(cells))
             if not is_blank(pixels):
-                views.append((cell, self([filled(pixels, self.framing.side)])[0]))
-        return joined(views, self.size / self.framing.side)
+                seen.append(cell)
+                waiting.append(filled(pixels.copy(), side))
+            if len(waiting) >= self._batch:
+                found += self._together(waiting)
+                waiting = []
+        found += (self([window])[0] for window in waiting)  # a shorter batch would be one more shape to compile
+        return joined(list(zip(seen, found, strict=True)), self.size / side)
+
+    def _together(self, windows: Sequence[Pixels]) -> list[ImageDetections]:
+        """As one batch, unless the first one shows that a window's scores depend on the others."""
+        if len(windows) > 1 and not self._batch_is_checked:
+            limits, self.limits = self.limits, replace(self.limits, score=0)
+            both = [self(windows), [self([window])[0] for window in windows]]
+            self.limits, self._batch_is_checked = limits, True
+            together, alone = ([own.scores.max(initial=0) for own in side] for side in both)
+            self._batch = self._batch if np.allclose(together, alone, rtol=BATCH_TOLERANCE) else 1
+        return self(windows) if self._batch > 1 else [self([window])[0] for window in windows]
 
     def find(
         self, images: Sequence[Path | NDArray[Any]], advance: Advance = _quiet, most: int | None = None
     ) -> list[ImageDetections]:
-        """The best `most` boxes of each file or array, at batch 1. `advance` is told how many images are done."""
+        """The best `most` boxes of each file or array. `advance` is told how many images are done."""
         framing, engine, found = self.framing, self.runtime.engine, list[ImageDetections]()
         for source in images:
             with open_image(source, framing.bands, framing.stretch) as image:
@@ -114,7 +136,7 @@ class Predictor:
         return found
 
     def detect(self, samples: Sequence[Sample], advance: Advance = _quiet) -> Detections:
-        """Predict every sample by the very kernels that are timed, and one canvas after another."""
+        """One canvas after another. A whole image is predicted at batch 1, by the very kernels that are timed."""
         shapes = [self.canvas(sample.height, sample.width) for sample in samples]
         order = sorted(range(len(samples)), key=shapes.__getitem__)
         found = self.find([path_of(samples[index]) for index in order], advance, self.limits.detections)

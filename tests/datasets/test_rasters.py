@@ -166,6 +166,16 @@ def test_a_thin_slice_of_data_in_an_empty_raster_is_found(monkeypatch):
         assert_shows_the_ship(image.read(Window(0, 0, 160, 96)))
 
 
+def test_a_file_that_is_one_compressed_strip_is_decoded_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("shipbench.datasets.rasters.CACHE_BYTES", 200_000)
+    path = write(tmp_path / "a.tif", [amplitude(shape=(900, 900))], "uint16", compress="deflate", blockysize=900)
+    with open_image(path) as image:
+        first = image.read(Window(0, 0, 200, 200))
+        with path.open("r+b") as file:
+            file.write(bytes(path.stat().st_size))
+        np.testing.assert_array_equal(image.read(Window(0, 0, 200, 200)), first)
+
+
 def test_only_a_damaged_tiff_is_called_damaged(tmp_path):
     content = write(tmp_path / "a.tif", [amplitude()], "uint16").read_bytes()
     (tmp_path / "cut.tif").write_bytes(content[: len(content) // 2])

@@ -85,6 +85,22 @@ def test_a_wide_scene_is_read_in_bounded_pieces(monkeypatch):
     assert len(asked) < len(windows) / 4
 
 
+@pytest.mark.parametrize("coupled", [False, True])
+def test_windows_go_in_batches_only_if_that_changes_nothing(blobs, coupled):
+    class Batched(blobs.Blobs):
+        replayable = True
+
+        def predict(self, images, limits):
+            sizes.append(len(images))
+            share = len(images) if coupled else 1
+            return [found._replace(scores=found.scores / share) for found in super().predict(images, limits)]
+
+    image, sizes = fleet(0, 40), []
+    for ours, plain in zip(find(Batched(), image), find(blobs.Blobs(), image), strict=True):
+        np.testing.assert_array_equal(ours, plain)
+    assert (sizes.count(8) > 1) != coupled
+
+
 def test_a_pass_begins_again_if_the_fast_engine_gives_way(blobs):
     class Unsound(blobs.Blobs):
         def predict(self, images, limits):
