@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,12 @@ from shipbench.baselines.weights.loading import load_exact
 from shipbench.datasets.dataset import Detections, Floats, Pixels, Sample, extents
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.images import Reader, is_blank, open_image
-from shipbench.datasets.windows import Framing
+from shipbench.datasets.windows import Cell, Framing
 from shipbench.inference.devices import precisions
 from shipbench.inference.inputs import as_input, filled, fit, round_up, scaled_shape
 from shipbench.inference.model import build, place
 from shipbench.inference.runtimes.backend import Runtime
-from shipbench.inference.seams import NONE, ImageDetections, joined
+from shipbench.inference.seams import NONE, WEAKEST, ImageDetections, joined
 from shipbench.records.folder import read
 from shipbench.records.run_framing import framing_of
 from shipbench.records.schema import RECORD, WEIGHTS, RunRecord
@@ -95,6 +96,19 @@ class Predictor:
 
     def scene(self, image: Reader, advance: Advance = _quiet) -> ImageDetections:
         """Window by window, less those without data. The detection limit holds for each window."""
+        with self._floor(WEAKEST * self.limits.score):  # a weak piece still says how far its object reaches
+            found = joined(self._windows(image, advance), self.size / self.framing.side)
+        return found.take(found.scores >= self.limits.score)
+
+    @contextmanager
+    def _floor(self, score: float) -> Iterator[None]:
+        limits, self.limits = self.limits, replace(self.limits, score=score)
+        try:
+            yield
+        finally:
+            self.limits = limits
+
+    def _windows(self, image: Reader, advance: Advance) -> list[tuple[Cell, ImageDetections]]:
         cells, side = self.framing.grid(image.height, image.width), self.framing.side
         seen, found, waiting = [], list[ImageDetections](), []
         for done, (cell, pixels) in enumerate(zip(cells, image.windows(cell.window for cell in cells), strict=True)):
@@ -106,14 +120,14 @@ class Predictor:
                 found += self._together(waiting)
                 waiting = []
         found += (self([window])[0] for window in waiting)  # a shorter batch would be one more shape to compile
-        return joined(list(zip(seen, found, strict=True)), self.size / side)
+        return list(zip(seen, found, strict=True))
 
     def _together(self, windows: Sequence[Pixels]) -> list[ImageDetections]:
         """As one batch, unless the first one shows that a window's scores depend on the others."""
         if len(windows) > 1 and not self._batch_is_checked:
-            limits, self.limits = self.limits, replace(self.limits, score=0)
-            both = [self(windows), [self([window])[0] for window in windows]]
-            self.limits, self._batch_is_checked = limits, True
+            with self._floor(0):
+                both = [self(windows), [self([window])[0] for window in windows]]
+            self._batch_is_checked = True
             together, alone = ([own.scores.max(initial=0) for own in side] for side in both)
             self._batch = self._batch if np.allclose(together, alone, rtol=BATCH_TOLERANCE) else 1
         return self(windows) if self._batch > 1 else [self([window])[0] for window in windows]

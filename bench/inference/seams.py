@@ -1,6 +1,5 @@
 """Join the boxes of overlapping windows, so that an object on a seam is found once, and whole."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -29,64 +28,84 @@ class ImageDetections(NamedTuple):
 NONE = ImageDetections(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64))
 
 
+class _Seen(NamedTuple):
+    """The boxes of all windows, as corners in the scene, window after window."""
+
+    boxes: Floats
+    scores: Floats
+    labels: Ints
+    owners: Ints  # indices into the windows
+    windows: Floats  # [W, 4], row after row
+
+
 def joined(views: Sequence[tuple[Cell, ImageDetections]], scale: float) -> ImageDetections:
     """A scene's detections from those of its windows, each in its window's own pixels.
 
-    The best box of an object stands for it, and takes at most one box from each other window, so ships that lie side by
-    side stay apart. Where another window sees the object go on, the box is made to reach as far.
+    An object that some window sees whole has the best score of its boxes. For a longer one the windows vote, each by
+    the share of it that it sees, since a piece of a quay looks like a piece of a ship.
     """
-    slack, views = SLACK / scale, [(cell, found.take(slice(MOST_BOXES))) for cell, found in views]
+    slack, found = SLACK / scale, [own.take(slice(MOST_BOXES)) for _, own in views]
     windows = np.array([cell.window for cell, _ in views], float).reshape(-1, 4)
     cores = np.array([cell.core for cell, _ in views], float).reshape(-1, 4)
-    owners = np.repeat(np.arange(len(views)), [len(found.scores) for _, found in views])
-    boxes, scores, labels = (
-        np.concatenate(column) for column in zip(NONE, *(found for _, found in views), strict=True)
-    )
+    owners = np.repeat(np.arange(len(views)), [len(own.scores) for own in found])
+    boxes, scores, labels = (np.concatenate(column) for column in zip(NONE, *found, strict=True))
     boxes = _within(corners(boxes) + np.tile(windows[owners, :2], 2), windows[owners])
     # What lies wholly in a window's margin, another window sees with more around it.
     inner = _area(_within(boxes, _grown(cores[owners], slack))) > 0
-    boxes, scores, labels, owners = boxes[inner], scores[inner], labels[inner], owners[inner]
+    seen = _Seen(boxes[inner], scores[inner], labels[inner], owners[inner], windows)
+    clear = np.where(windows == cores, windows, _grown(windows, -slack))  # the scene's own edge cuts nothing
+    cut = ~_holds(clear[seen.owners], seen.boxes)
 
-    partners: dict[int, list[tuple[float, int]]] = defaultdict(list)
-    for first, second, overlap in _pairs(boxes, labels, owners, windows, slack):
-        partners[first].append((overlap * scores[second], second))
-        partners[second].append((overlap * scores[first], first))
+    boxes, scores, kept = seen.boxes.copy(), seen.scores.copy(), np.ones(len(seen.scores), bool)
+    tops, bottoms = windows[:, 1].copy(), windows[:, 3].copy()
+    for group, box in _objects(seen, cut):
+        leader = group[0]
+        boxes[leader], kept[group[1:]] = box, False
+        near = slice(bottoms.searchsorted(box[1]), tops.searchsorted(box[3]))
+        if not _holds(clear[near], box).any():
+            votes = _area(_within(box, windows[seen.owners[group]])) @ seen.scores[group]
+            scores[leader] = votes / _area(_within(box, windows[near])).sum()
+    order = np.flatnonzero(kept)[np.argsort(-scores[kept], kind="stable")]
+    return ImageDetections(extents(boxes[order]).round(2), scores[order].round(6), seen.labels[order])
 
-    def seen_whole(box: Floats, by: int) -> bool:
-        return bool((_within(box, windows[owners[by]]) == box).all())
 
-    order, final, merged = np.argsort(-scores, kind="stable"), boxes.copy(), np.zeros(len(boxes), bool)
+def _objects(seen: _Seen, cut: Flags) -> Iterator[tuple[list[int], Floats]]:
+    """For each object on a seam: its boxes, the best one first, and its box in the scene.
+
+    The best box takes at most one from each other window, so ships that lie side by side stay apart. Where another
+    window sees the object go on, the box is made to reach as far.
+    """
+    boxes, scores, owners, windows = seen.boxes, seen.scores, seen.owners, seen.windows
+    partners: dict[int, list[tuple[float, int]]] = {index: [] for index in np.flatnonzero(cut).tolist()}
+    for first, second, overlap in _pairs(seen, cut):
+        partners.setdefault(first, []).append((overlap * scores[second], second))
+        partners.setdefault(second, []).append((overlap * scores[first], first))
     settled = set()
-    for leader in order.tolist():
-        if leader in settled or leader not in partners:
+    for leader in sorted(partners, key=lambda index: (-scores[index], index)):
+        if leader in settled:
             continue
         settled.add(leader)
-        members, heard = [leader], {owners[leader]}
-        for member in members:
+        box, group, strong = boxes[leader], {owners[leader]: leader}, [leader]
+        for member in strong:
             for _, other in sorted(partners[member], reverse=True):
-                if other in settled or owners[other] in heard:
+                if other in settled or owners[other] in group:
                     continue
                 settled.add(other)
-                heard.add(owners[other])
-                merged[other] = True
+                group[owners[other]] = other
                 if scores[other] < WEAKEST * scores[leader]:
                     continue
-                members.append(other)
-                if not seen_whole(boxes[other], member):
-                    both = np.stack([final[leader], boxes[other]])
-                    union = np.concatenate([both[:, :2].min(axis=0), both[:, 2:].max(axis=0)])
-                    final[leader] = boxes[other] if seen_whole(final[leader], other) else union
-    kept = order[~merged[order]]
-    return ImageDetections(extents(final[kept]).round(2), scores[kept], labels[kept])
+                strong.append(other)
+                if not _holds(windows[owners[member]], boxes[other]):
+                    union = np.concatenate([np.minimum(box, boxes[other])[:2], np.maximum(box, boxes[other])[2:]])
+                    box = boxes[other] if _holds(windows[owners[other]], box) else union
+        yield list(group.values()), box
 
 
-def _pairs(
-    boxes: Floats, labels: Ints, owners: Ints, windows: Floats, slack: float
-) -> Iterator[tuple[int, int, float]]:
-    """Boxes of two windows that may show one object, with their IoU on the shared ground. `owners` is sorted."""
+def _pairs(seen: _Seen, cut: Flags) -> Iterator[tuple[int, int, float]]:
+    """Boxes of two windows that may show one object, with their IoU on the shared ground."""
+    boxes, _, labels, owners, windows = seen
     starts = np.searchsorted(owners, np.arange(len(windows) + 1))
-    cut: Flags = (_within(boxes, _grown(windows[owners], -slack)) != boxes).any(axis=1)
-    reach = np.searchsorted(windows[:, 1], windows[:, 3])  # windows come row after row
+    reach = np.searchsorted(windows[:, 1], windows[:, 3])
     for one in np.unique(owners).tolist():
         near = one + 1 + np.flatnonzero(_area(_within(windows[one + 1 : reach[one]], windows[one])) > 0)
         ours = np.arange(starts[one], starts[one + 1])
@@ -108,6 +127,10 @@ def _within(boxes: Floats, frames: Floats) -> Floats:
     """Their intersections, as corners. Where there is none, a side is negative."""
     starts, ends = np.maximum(boxes[..., :2], frames[..., :2]), np.minimum(boxes[..., 2:], frames[..., 2:])
     return np.concatenate([starts, ends], axis=-1)
+
+
+def _holds(frames: Floats, boxes: Floats) -> Flags:
+    return np.asarray((_within(boxes, frames) == boxes).all(axis=-1))
 
 
 def _area(boxes: Floats) -> Floats:

@@ -20,21 +20,21 @@ AP_FLOOR, TIMED_FLOOR = 0.001, 0.25
 TURNS = 3
 
 
-def pasted(samples, path, width=WIDTH):
-    """The images, unscaled, in rows on one black scene. Returns it as a sample, and each image's left and top."""
+def pasted(samples, path):
+    """The images, unscaled, edge to edge in rows on one black scene. Returns its sample, and each image's corner."""
     places, left, top, bottom = [], 0, 0, 0
     for sample in samples:
-        if left + sample.width > width:
+        if left + sample.width > WIDTH:
             left, top = 0, bottom
         places.append((left, top))
         left, bottom = left + sample.width, max(bottom, top + sample.height)
-    pixels = np.zeros((bottom, width, 3), np.uint8)
+    pixels = np.zeros((bottom, WIDTH, 3), np.uint8)
     for sample, (left, top) in zip(samples, places, strict=True):
         pixels[top : top + sample.height, left : left + sample.width] = read_image(sample.path)
     Image.fromarray(pixels).save(path)
     objects = {field: np.concatenate([getattr(sample, field) for sample in samples]) for field in OBJECT_FIELDS}
     objects["boxes"][:, :2] += np.repeat(places, [len(sample.labels) for sample in samples], axis=0)
-    return replace(samples[0], path=path, width=width, height=bottom, **objects), places
+    return replace(samples[0], path=path, width=WIDTH, height=bottom, **objects), places
 
 
 def twice(rows, scene):

@@ -8,6 +8,7 @@ from shipbench.datasets import images
 from shipbench.datasets.dataset import corners
 from shipbench.datasets.windows import Framing
 from shipbench.inference.predictor import Predictor
+from shipbench.inference.seams import NONE, ImageDetections, joined
 
 CPU = torch.device("cpu")
 
@@ -58,6 +59,18 @@ def test_a_box_comes_back_at_any_scale_and_from_a_scene_smaller_than_a_window(bl
     image[-22:-2, -20:] = 255
     [box] = find(blobs.Blobs(), image, scale).boxes
     assert box == pytest.approx([shape[1] - 20, shape[0] - 22, 20, 20], abs=max(1, 1.5 / scale))
+
+
+def test_windows_vote_on_what_none_of_them_sees_whole():
+    left, right = Framing(100, 1, 0, 20).grid(100, 180)
+
+    def view(*box):
+        return ImageDetections(np.array([box], float), np.array([0.9]), np.zeros(1, int))
+
+    assert joined([(left, view(60, 0, 30, 9)), (right, NONE)], 1).scores.tolist() == [0.9]
+    assert joined([(left, view(60, 0, 40, 9)), (right, NONE)], 1).scores.tolist() == [0.6]  # 40 pixels against 20
+    both = joined([(left, view(60, 0, 40, 9)), (right, view(0, 0, 50, 9))], 1)
+    assert (both.boxes.tolist(), both.scores.tolist()) == ([[60, 0, 70, 9]], [0.9])
 
 
 def test_windows_without_data_are_skipped(blobs, sea):
