@@ -193,9 +193,9 @@ def _assemble(
     digest = hashlib.sha256("\0".join(dataset.classes).encode())
     for part in (train, val, test):
         digest.update("".join(f"\0{sample.name}\0{copies.digests[sample.name]}" for sample in part).encode() + b"\n")
-    digest.update(_label_bytes(train + val))
+    digest.update(label_bytes(train + val))
     run_fingerprint = digest.hexdigest()[:16]
-    digest.update(_label_bytes(test))
+    digest.update(label_bytes(test))
     groups, fingerprint = number_groups(copies, test), digest.hexdigest()[:16]
     left_out, unused = tuple(sorted(dropped)), tuple(sorted(set_aside))
     return Split(
@@ -211,7 +211,7 @@ def _trainable(sample: Sample) -> Sample:
     return replace(sample, **{name: getattr(sample, name)[kept] for name in OBJECT_FIELDS})
 
 
-def _label_bytes(samples: Sequence[Sample]) -> bytes:
+def label_bytes(samples: Sequence[Sample]) -> bytes:
     if not samples:
         return b""
     counts = np.array([len(sample.labels) for sample in samples], "<i8")

@@ -5,7 +5,7 @@ Each is kept under a digest of all that it was made from, so that nothing stale 
 
 import hashlib
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import cache, cached_property
@@ -27,7 +27,7 @@ from shipbench.evaluation.matching import Matches, match
 from shipbench.evaluation.metrics import VocMethod
 from shipbench.evaluation.scores import Measure
 from shipbench.records.folder import OutputFolder, file_digest, read, write
-from shipbench.records.schema import ERRORS, HEATMAPS, MATCHES, PREDICTIONS, RECORD, Errors, Manifest, Stored
+from shipbench.records.schema import ERRORS, HEATMAPS, MATCHES, PREDICTIONS, RECORD, SCORES, Errors, Manifest, Stored
 from shipbench.statistics.bootstrap import Resampled
 from shipbench.statistics.evidence import Evidence
 
@@ -129,17 +129,18 @@ class StoredEvidence(Evidence):
     def __init__(
         self,
         store: Derived,
-        keys: Mapping[str, Sequence[str]],
-        variants: Sequence[Sequence[str]],
+        runs: Mapping[str, Sequence[Matches]],
+        digests: Mapping[str, Sequence[str]],
+        groups: Mapping[str, int],
+        subsets: Mapping[str, Sequence[str]],
+        variants: Sequence[Collection[str]],
         voc: VocMethod | None,
     ) -> None:
-        data = store.manifest.data
-        runs = {row: [store.matches(key) for key in row_keys] for row, row_keys in keys.items()}
-        subsets = {name: names for name, names in data.subsets.items() if names}
-        super().__init__(runs, data.groups, subsets, variants=variants, voc=voc)
-        common = digest(data.groups, data.subsets, self.voc, source_digest("statistics"), np.__version__)
+        """`digests` tell each of the `runs` from any other match table."""
+        super().__init__(runs, groups, subsets, variants=variants, voc=voc)
+        common = digest(groups, subsets, self.voc, source_digest("statistics"), np.__version__)
         self._store = store
-        self._digests = {row: digest(common, [store.digests[key] for key in keys[row]]) for row in keys}
+        self._digests = {row: digest(common, own) for row, own in digests.items()}
         self._loaded: dict[str, list[Resampled]] = {}
 
     def _seeds(self, row: str, metric: Measure, subset: str | None) -> list[Resampled]:
@@ -181,6 +182,8 @@ def stamp_of(folder: OutputFolder, manifest: Manifest) -> str:
             run = folder.run(entry.key)
             inputs += [run / name for name in (RECORD, PREDICTIONS, HEATMAPS, MATCHES, ERRORS)]
             inputs.append(folder.timing_file(entry.key))
+            tests = (*manifest.other_sets, *manifest.corrupted_sets)
+            inputs += [folder.extra(test.key, entry.key) / name for test in tests for name in (SCORES, MATCHES)]
     images = sum(Path(path).exists() for path in manifest.data.paths.values())
     return digest(manifest.model_dump_json(), images, *map(digest_if_there, inputs), *map(source_digest, _PACKAGES))
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.columns import MODEL
-from shipbench.analysis.results import Results
+from shipbench.analysis.results import Results, accuracy_leaders
 from shipbench.datasets.dataset import Floats, Ints
 from shipbench.evaluation.errors import pr_curve
 from shipbench.evaluation.metrics import Metric
@@ -17,7 +17,7 @@ from shipbench.evaluation.scores import class_scores
 from shipbench.evaluation.table import IOU50_RULE
 from shipbench.reports.figures.classes import class_curves, confusion_matrices
 from shipbench.reports.figures.style import Plot
-from shipbench.reports.sheet import Column, Mark, Sheet
+from shipbench.reports.sheet import Column, Sheet
 
 ACROSS = 8  # classes that fit side by side in a table
 PANELS = 12  # classes that get a curve, and marks in a table
@@ -67,7 +67,8 @@ def _scores(analysis: Analysis, classes: _Classes, metric: Metric) -> Sheet:
     marked = {
         (rows.index(row), place): mark
         for place, name in enumerate([*names, None] if len(names) <= PANELS else ())
-        for row, mark in _leaders(results, metric, name, dict(zip(rows, means[:, place], strict=True))).items()
+        if name not in results.evidence.subsets  # a subset hides its namesake
+        for row, mark in accuracy_leaders(results.evidence, results.ranked(), metric, name).items()
     }
     labels = [results.label(row) for row in rows]
     if len(names) <= max(ACROSS, len(rows)):
@@ -93,14 +94,6 @@ def _scores(analysis: Analysis, classes: _Classes, metric: Metric) -> Sheet:
         legend=["In %. Test objects in brackets."],
         marks={(line, keys[place]): mark for (line, place), mark in marked.items()},
     )
-
-
-def _leaders(results: Results, metric: Metric, name: str | None, means: dict[str, float]) -> dict[str, Mark]:
-    ranked = results.ranked()
-    if len({means[row] for row in ranked}) < 2 or name in results.evidence.subsets:  # a subset hides its namesake
-        return {}
-    leading = results.evidence.leaders(ranked, metric, name)
-    return {row: "best" if means[row] == means[leading[0]] else "tie" for row in leading}
 
 
 def _confusions(results: Results, rows: list[str]) -> dict[str, Floats]:

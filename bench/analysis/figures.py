@@ -13,6 +13,7 @@ from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.classes import class_plots
 from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import Contrasts
+from shipbench.analysis.extra_tables import corruption_plots
 from shipbench.analysis.notes import per_megapixel
 from shipbench.analysis.results import UNRANKED
 from shipbench.analysis.rows import listed
@@ -59,6 +60,7 @@ def _of_every_row(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[P
         counts = errors.values.set_index("label")[kinds].rename(columns=ERRORS)
         yield Plot("errors", f"Kinds of error. {ERROR_KEY}", partial(error_types, counts=counts))
     yield from class_plots(analysis)
+    yield from corruption_plots(analysis, sheets)
     yield from _training(analysis)
 
 

@@ -16,6 +16,7 @@ from shipbench.evaluation.scores import score
 from shipbench.records.folder import OutputFolder
 from shipbench.records.schema import Entry, Timing
 from shipbench.reports.sheet import Mark
+from shipbench.statistics.evidence import Evidence
 from shipbench.studies.tables import COSTS, DEFAULT_COLUMNS, Table, split_column
 
 # `precision` is the metric, so the arithmetic's precision needs another name.
@@ -57,7 +58,11 @@ class Results:
         records = {key: folder.record(key) for key in self.store.digests}
         timings = {key: timing for key in records if (timing := folder.timing(key))}
         self.rows = Rows(manifest, records, timings)
-        self.evidence = StoredEvidence(self.store, self.keys, self.rows.variants(), self.voc)
+        runs = {row: [self.store.matches(key) for key in keys] for row, keys in self.keys.items()}
+        digests = {row: [self.store.digests[key] for key in keys] for row, keys in self.keys.items()}
+        subsets = {name: names for name, names in self.data.subsets.items() if names}
+        variants = self.rows.variants()
+        self.evidence = StoredEvidence(self.store, runs, digests, self.data.groups, subsets, variants, self.voc)
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -232,6 +237,15 @@ def _speeds(timing: Timing, fps: float) -> dict[str, float]:
     if (eager := speeds.as_eager(timing)) and (rate := speeds.frame_rate(eager)):
         found |= {"eager_fps": rate.value, "eager_fps_low": rate.low, "eager_fps_high": rate.high}
     return found
+
+
+def accuracy_leaders(
+    evidence: Evidence, rows: Sequence[str], metric: Metric, subset: str | None = None
+) -> dict[str, Mark]:
+    """`leaders` for a figure that the summary does not hold."""
+    means = {row: found.value for row in rows if (found := evidence.estimate(row, metric, subset))}
+    leading = evidence.leaders(rows, metric, subset) if len(set(means.values())) > 1 else ()
+    return {row: "best" if means[row] == means[leading[0]] else "tie" for row in leading}
 
 
 def leaders(results: Results, summary: pd.DataFrame, rows: Sequence[str], column: str) -> dict[str, Mark]:

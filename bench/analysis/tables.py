@@ -15,6 +15,7 @@ from shipbench.analysis.cache import WrittenFiles, stamp_of, writable
 from shipbench.analysis.classes import class_sheets
 from shipbench.analysis.columns import MODEL, column, from_paper, from_published, unscaled
 from shipbench.analysis.contrasts import detectable, differences
+from shipbench.analysis.extra_tables import extra_sheets
 from shipbench.analysis.methods import methods, table_notes
 from shipbench.analysis.notes import conditions, per_megapixel, sentence, unranked
 from shipbench.analysis.reference import reference
@@ -220,11 +221,14 @@ def _sheets(analysis: Analysis) -> tuple[list[Sheet], list[Sheet]]:
     own = (sheet for table in tables for sheet in (declared(analysis, table), effects_sheet(analysis, table)))
     standard = (differences_sheet(analysis), operating_points_sheet(analysis), errors_sheet(analysis))
     taken = {table.name.lower() for table in tables}  # a study's own table keeps its name
-    more = [
-        replace(sheet, name=f"_{sheet.name}") if sheet.name in taken else sheet
-        for sheet in (*filter(None, standard), *class_sheets(analysis), *claim_sheets(analysis))
-    ]
-    return [sheet for sheet in (*own, anchors_sheet(analysis)) if sheet], more
+    extra, more = (
+        [replace(sheet, name=f"_{sheet.name}") if sheet.name.lower() in taken else sheet for sheet in sheets]
+        for sheets in (
+            extra_sheets(analysis),
+            (*filter(None, standard), *class_sheets(analysis), *claim_sheets(analysis)),
+        )
+    )
+    return [sheet for sheet in (*own, anchors_sheet(analysis), *extra) if sheet], more
 
 
 def write_tables(folder: str | Path) -> Tables:

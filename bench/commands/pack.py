@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from shipbench.analysis.cache import writable
+from shipbench.analysis.extra_store import pack_extras
 from shipbench.datasets.atomic import replacing
 from shipbench.datasets.audit import audit
 from shipbench.datasets.coco import read_truth
@@ -21,7 +22,7 @@ from shipbench.records.schema import ERRORS, MATCHES, PREDICTIONS, RECORD, Error
 
 # The keys of a manifest or a record whose values may be paths on the machine that ran the study.
 PATHS = {"data", "split", "policy", "groups", "transfer", "options", "start", "start_source"}
-PATHS |= {"mmdet", "ultralytics", "checkpoint", "predictions"}
+PATHS |= {"mmdet", "ultralytics", "checkpoint", "predictions", "test_on"}
 
 S = TypeVar("S", bound=Stored)
 
@@ -60,6 +61,7 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
             record = source.record(key)
             model = record.model and record.model.model_copy(update={"folder": None})  # its last name may be the user's
             write(_without_folders(record.model_copy(update={"model": model})), run / RECORD)
+            pack_extras(source, packed, manifest, key, (images, classes), None if data is None else labelled)
             if timing := source.timing(key):
                 write(timing, packed.timing_file(key))
         changes = {"packed": True, "data": manifest.data.model_copy(update=facts)}

@@ -62,6 +62,7 @@ class Predictor:
         self.precision = self.runtime.precision
         most = min(MOST_WINDOWS, BATCH_PIXELS // self.size**2) if detector.replayable and runtime != "eager" else 1
         self._batch, self._batch_is_checked = max(1, most), False  # of a scene's windows
+        self.alter: Callable[[Pixels], Pixels] | None = None  # applied to each image or window that `find` reads
 
     def canvas(self, height: int, width: int) -> tuple[int, int]:
         return canvas(self.detector, height, width, self.size)
@@ -94,6 +95,9 @@ class Predictor:
         kept = kept[np.argsort(-scores[kept], kind="stable")][: self.limits.detections]
         return ImageDetections(boxes[kept], scores[kept], found.labels.long().cpu().numpy()[kept])
 
+    def _altered(self, pixels: Pixels) -> Pixels:
+        return self.alter(pixels) if self.alter else pixels
+
     def scene(self, image: Reader, advance: Advance = _quiet) -> ImageDetections:
         """Window by window, less those without data. The detection limit holds for each window."""
         with self._floor(WEAKEST * self.limits.score):  # a weak piece still says how far its object reaches
@@ -115,7 +119,7 @@ class Predictor:
             advance(done / len(cells))
             if not is_blank(pixels):
                 seen.append(cell)
-                waiting.append(filled(pixels.copy(), side))
+                waiting.append(filled(self._altered(pixels.copy()), side))
             if len(waiting) >= self._batch:
                 found += self._together(waiting)
                 waiting = []
@@ -142,18 +146,18 @@ class Predictor:
                 if framing.is_scene(image.height, image.width):
                     own = self.scene(image, lambda share: advance(len(found) + math.floor(100 * share) / 100))
                 else:
-                    [own] = self([image.read()])
+                    [own] = self([self._altered(image.read())])
             if self.runtime.engine != engine:  # the fast path gave way, so none of its results is trusted
                 return self.find(images, advance, most)
             found.append(own.take(slice(most)))
             advance(len(found))
         return found
 
-    def detect(self, samples: Sequence[Sample], advance: Advance = _quiet) -> Detections:
+    def detect(self, samples: Sequence[Sample], advance: Advance = _quiet, most: int | None = None) -> Detections:
         """One canvas after another. A whole image is predicted at batch 1, by the very kernels that are timed."""
         shapes = [self.canvas(sample.height, sample.width) for sample in samples]
         order = sorted(range(len(samples)), key=shapes.__getitem__)
-        found = self.find([path_of(samples[index]) for index in order], advance, self.limits.detections)
+        found = self.find([path_of(samples[index]) for index in order], advance, most or self.limits.detections)
         return gather([found[place] for place in np.argsort(order)])
 
 

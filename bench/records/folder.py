@@ -20,8 +20,10 @@ from shipbench.records.schema import (
     IMAGES,
     PREDICTIONS,
     RECORD,
+    SCORES,
     WEIGHTS,
     Entry,
+    ExtraScores,
     Manifest,
     RunImages,
     RunRecord,
@@ -137,6 +139,20 @@ class OutputFolder:
         else:
             run.parent.mkdir(exist_ok=True)
             made.replace(run)
+
+    def extra(self, test: str, key: str) -> Path:
+        """Where a run's predictions and scores on an extra test set lie."""
+        return self.root / "extra" / test / key
+
+    def extra_scores(self, test: str, key: str, needed: Collection[str] | None = None) -> ExtraScores | None:
+        """None if they are of other weights, or if they or a `needed` file is damaged. By default all are needed."""
+        folder = self.extra(test, key)
+        with suppress(InputError, OSError):
+            found = read(ExtraScores, folder / SCORES)
+            files = (name for name in found.files if needed is None or name in needed)
+            is_sound = all(cached_digest(folder / name) == found.files[name] for name in files)
+            return found if is_sound and found.weights == self.record(key).files.get(WEIGHTS) else None
+        return None
 
     def unfinished(self, key: str) -> Path:
         """Where a run keeps its checkpoint, and builds its record."""

@@ -15,6 +15,18 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
+class Extra:
+    """One more test set for a finished run: another dataset's, or the study's own under a corruption."""
+
+    key: str
+    name: str
+    samples: tuple[Sample, ...]
+    classes: tuple[str, ...]
+    labels: tuple[int, ...]  # the index among `classes` of each of the study's, or -1
+    corruption: tuple[str, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Job:
     """All that a worker needs to make one record."""
 
@@ -30,6 +42,7 @@ class Job:
     reads: tuple[Path, ...] = ()  # the user's files that a trial of its model read
     first: "Job | None" = None  # the run on another dataset whose weights this one starts from
     trained: "Job | None" = None  # the PyTorch run whose weights this one only exports to another runtime
+    extras: tuple[Extra, ...] = ()
     alone: bool = True  # on its device; if not, its training time would say more of the others than of it
 
     @property
@@ -62,8 +75,11 @@ class Job:
             return False
         return earlier.is_due(folder)
 
+    def missing_extras(self, folder: OutputFolder) -> list[Extra]:
+        return [extra for extra in self.extras if folder.extra_scores(extra.key, self.key) is None]
+
     def is_due(self, folder: OutputFolder) -> bool:
-        return bool(folder.damaged(self.key)) or self.needs_earlier(folder)
+        return bool(folder.damaged(self.key) or self.missing_extras(folder)) or self.needs_earlier(folder)
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:

@@ -59,9 +59,14 @@ class Sources:
 
 def run_key(name: str, seed: int, **inputs: Any) -> str:
     """Such as `yolox-tiny-s0-3fa94c1b07de`: also the name of the record's folder."""
-    digest = hashlib.sha256(json.dumps([seed, inputs], sort_keys=True).encode()).hexdigest()
+    return named_digest(name, [seed, inputs], f"-s{seed}")
+
+
+def named_digest(name: str, inputs: object, suffix: str = "") -> str:
+    """A name for a folder that a person can read, and that changes with `inputs`."""
+    digest = hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
     label = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[-40:] or "run"
-    return f"{label}-s{seed}-{digest[:12]}"
+    return f"{label}{suffix}-{digest[:12]}"
 
 
 def split_identity(split: Split) -> list[object]:

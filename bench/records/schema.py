@@ -17,6 +17,7 @@ DIGITS = 16  # of an image file's SHA-256 that a run keeps
 # In a packed folder, these stand in for the predictions and the test labels.
 MATCHES = "matches.npz"
 ERRORS = "errors.json"
+SCORES = "scores.json"  # of a run on an extra test set
 
 Engine = Literal["eager", "onednn", "cuda-graphs", "onnxruntime", "openvino"]
 StartKind = Literal["scratch", "imagenet", "coco", "file", "transfer", "external"]
@@ -187,6 +188,41 @@ class Data(Stored):
     cautions: tuple[str, ...] = ()  # sentences on what in the dataset's files changes a score
 
 
+class ExtraSet(Stored):
+    """One more test set for every run that has a model."""
+
+    key: str  # names its folder under `extra/`
+
+
+class OtherSet(ExtraSet):
+    """The test set of a dataset in `test_on`."""
+
+    name: str
+    label_set: str
+    simulated: bool
+    groups: dict[str, int]  # each image that is scored -> its scene
+    leaked: tuple[str, ...]  # images that are left out, since they share ground with the study's train or val
+    unknown: tuple[str, ...]  # its classes that have objects, and that the study's dataset lacks
+    unscored: tuple[str, ...]  # the study's classes that it lacks
+    cautions: tuple[str, ...]
+
+
+class CorruptedSet(ExtraSet):
+    """The study's test set under one corruption."""
+
+    kind: str
+    strength: float
+
+
+class ExtraScores(Stored):
+    """`scores.json`: a run on an ExtraSet."""
+
+    format: Literal[1] = 1
+    weights: str  # the SHA-256 of those that predicted
+    scores: dict[str, float | None]
+    files: dict[str, str]  # the SHA-256 of each other file in its folder
+
+
 class Manifest(Stored):
     """`study.json`."""
 
@@ -198,4 +234,6 @@ class Manifest(Stored):
     data: Data
     entries: tuple[Entry, ...]  # in the order of the study's rows; `--models` may leave rows out
     anchors: AnchorStudy | None = None
+    other_sets: tuple[OtherSet, ...] = ()
+    corrupted_sets: tuple[CorruptedSet, ...] = ()
     packed: bool = False  # by `shipbench pack`: its runs have match tables, and no weights

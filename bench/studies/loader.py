@@ -52,9 +52,9 @@ def load_study(study: StudySource) -> Study:
     folder = document.path.resolve().parent
     rows = _rows(loaded, folder, document)
     _check_names(loaded, [row.name for row in rows], document)
-    return loaded.model_copy(
-        update={"rows": rows, "data": _beside(folder, loaded.data), "split": _beside(folder, loaded.split)}
-    )
+    paths = {"data": _beside(folder, loaded.data), "split": _beside(folder, loaded.split)}
+    others = tuple(dict.fromkeys(_beside(folder, name) for name in loaded.test_on))
+    return loaded.model_copy(update={"rows": rows, "test_on": others, **paths})
 
 
 def validate(schema: type[M], document: Document) -> M:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, JsonValue
 
 from shipbench.studies.claims import Claim
+from shipbench.studies.corruptions import Corruptions
 from shipbench.studies.recipe import Strict
 from shipbench.studies.row import Name, RecipeChanges, Row
 from shipbench.studies.tables import Table
@@ -47,6 +48,8 @@ class Study(Strict):
     fallback: str | None = None  # the dataset to use when `data` cannot be had
     split: str = "default"
     groups: str | None = None  # a CSV file of image and group, or a pattern on the names
+    test_on: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()  # other datasets to score every model on
+    corruptions: Corruptions = {}  # kind -> its strengths
     note: str | None = None  # printed under every table
     voc_ap: Literal["all-point", "11-point"] | None = None  # also report VOC AP, labelled as such
     anchor_report: bool = False

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from shipbench.studies.row import Row
 from shipbench.studies.schema import Study
 from shipbench.sweep.anchor_study import study_anchors
 from shipbench.sweep.data import choose_dataset, describe, on_validation
+from shipbench.sweep.extra_sets import extra_sets
 from shipbench.sweep.local import Executor
 from shipbench.sweep.planner import Imported, Planner, read_imported
 
@@ -119,6 +120,8 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
                 job = planner.job(row, 0 if row.checkpoint else seed)
                 entries[row.name, job.record.seed] = planner.entry(row, job)
                 jobs.setdefault(job.key, (job, row))
+    tests = extra_sets(study, split, [job for job, _ in jobs.values()], choices.validate)
+    jobs = {key: (replace(job, extras=tests.extras), row) for key, (job, row) in jobs.items()}
     longest = max(max(one.width, one.height) for one in (*split.train, *split.test))
     data = describe(split, fallback).model_copy(update={"longest_side": longest})
     if specks := _specks(split, [job.recipe for job, _ in jobs.values()]):
@@ -135,6 +138,8 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
         detections=detection_limit(split.test),
         data=data,
         entries=tuple(sorted(entries.values(), key=lambda entry: order[entry.row])),
+        other_sets=tests.others,
+        corrupted_sets=tests.corrupted,
         anchors=study_anchors(specs, split) if study.anchor_report and split.train else None,
     )
     return Plan(manifest, planner, dict(jobs.values()), tuple(imported.values()))

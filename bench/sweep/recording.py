@@ -23,6 +23,7 @@ from shipbench.records.folder import OutputFolder, write
 from shipbench.records.job import Job, Progress, ProgressCallback, RunFailed, spread
 from shipbench.records.keys import EXTRAS, sources
 from shipbench.records.schema import HEATMAPS, IMAGES, PREDICTIONS, WEIGHTS, RunRecord
+from shipbench.sweep.extra_predicting import score_extras
 from shipbench.training.execute import predict, predictor_of, starting_point, train
 
 HEATMAP_IMAGES = 6
@@ -34,9 +35,10 @@ def complete(tell: ProgressCallback, job: Job, device_name: str) -> None:
     if job.earlier and job.needs_earlier(folder):
         complete(tell, replace(job.earlier, alone=job.alone), device_name)
     with FileLock(folder.log_file(job.key).with_suffix(".lock")):
-        if damaged := folder.damaged(job.key):
-            if sources(job.model, job.reads).digest != job.record.source:
-                raise RunFailed("its code was edited after the command began. Run the command again.")
+        damaged = folder.damaged(job.key)
+        if (damaged or job.missing_extras(folder)) and sources(job.model, job.reads).digest != job.record.source:
+            raise RunFailed("its code was edited after the command began. Run the command again.")
+        if damaged:
             into = folder.unfinished(job.key) / "record"
             shutil.rmtree(into, ignore_errors=True)
             into.mkdir(parents=True)
@@ -45,6 +47,7 @@ def complete(tell: ProgressCallback, job: Job, device_name: str) -> None:
             finally:
                 shutil.rmtree(into, ignore_errors=True)
         shutil.rmtree(folder.unfinished(job.key), ignore_errors=True)
+        score_extras(job, pick_device(device_name), tell)
 
 
 def _make(job: Job, wanted: set[str], into: Path, device: torch.device, tell: ProgressCallback) -> RunRecord:

@@ -72,4 +72,5 @@ def estimate(_: ProgressCallback, job: Job, device_name: str) -> float:
     synchronize(device)
     each = min(float(predictor.timed([view])[1].sum()) for _ in range(2))
     inputs = sum(framing.inputs(sample.height, sample.width) for sample in job.test)
-    return seconds + each * (passes * inputs + 3 * TIMED_IMAGES)
+    extras = sum(framing.inputs(sample.height, sample.width) for extra in job.extras for sample in extra.samples)
+    return seconds + each * (passes * inputs + extras + 3 * TIMED_IMAGES)
