@@ -94,6 +94,13 @@ def perf(session):
 
 
 @nox.session(python=False)
+def gpu(session):
+    """The CUDA tests, and the races with the stock trainers and predictors on the first GPU."""
+    tool(session, "pytest", "-n", "4", "tests/cuda", env={"OMP_NUM_THREADS": "1"})
+    tool(session, "python", "tests/perf/peers.py", "--gpu", *session.posargs)
+
+
+@nox.session(python=False)
 def lint(session):
     """ruff on all code; strict mypy and the import contracts on the source."""
     tool(session, "ruff", "check", *session.posargs)

@@ -17,7 +17,7 @@ OVERRIDES = {
 }
 
 
-def build(task: Task, sampled_proposals: int = 512, test_proposals: int = 1000) -> MMDetector:
+def build(task: Task, sampled_proposals: int = 128, test_proposals: int = 300) -> MMDetector:
     """The options count the regions of an image that pass through ResNet's last stage, in training and in testing."""
     for name, count in {"sampled_proposals": sampled_proposals, "test_proposals": test_proposals}.items():
         if type(count) is not int or count < 4:  # a quarter of the sampled regions are objects

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from shipbench.sweep.local import Local
 from shipbench.sweep.slurm_options import Cluster
@@ -18,7 +18,7 @@ def run(
     data: str | Path | None = None,
     profile: str = "quick",
     models: Sequence[str] | None = None,
-    seeds: Sequence[int] | None = None,
+    seeds: Sequence[int] | Literal["auto"] | None = None,
     steps: int | None = None,
     out: str | Path | None = None,
     device: str = "auto",
@@ -26,6 +26,9 @@ def run(
     split: str | None = None,
     groups: str | Path | None = None,
     validate: bool = False,
+    tune: bool = False,
+    jobs: int | None = None,
+    within: float | str | None = None,
     share: str | Path | None = None,
     executor: str = "local",
     partition: str | None = None,
@@ -43,13 +46,13 @@ def run(
     explains the arguments. A run that fails is listed in the outcome; bad input raises InputError.
     """
     cluster = Cluster(partition, time, gpus, cpus, memory, tuple(sbatch or ())).chosen(executor, device)
-    with Local("cpu" if cluster else device) as local:
+    with Local("cpu" if cluster else device, jobs=jobs) as local:
         # Imported only now, while a worker is finding out what the machine has.
         from shipbench.commands.run_studies import Command, run_every_study
         from shipbench.sweep.plan import RunOptions
 
         models = [models] if isinstance(models, str) else models
         choices = RunOptions(study, data, profile, models, seeds, steps, out, start, split, validate, groups)
-        command = Command(local, cluster, dry_run, quiet)
+        command = Command(local, cluster, within, tune, dry_run, quiet)
         shared = Path(share).expanduser() if share else None
         return run_every_study(command, choices, shared) if study == "all" else command.run(choices, shared)

@@ -1,48 +1,79 @@
 """The work of `shipbench.run`: one study from its options to its report, or every built-in one."""
 
+import shlex
+import time
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from rich.console import Console
 
+from shipbench.analysis.results import Results
+from shipbench.analysis.seeds import LOOK, more_seeds
 from shipbench.analysis.tables import write_tables
 from shipbench.commands.report import report
 from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.records.folder import OutputFolder
+from shipbench.records.schema import Search
 from shipbench.studies.document import nearest
 from shipbench.studies.loader import builtin_studies, load_study
 from shipbench.sweep import estimate as dry
+from shipbench.sweep import tuning
 from shipbench.sweep.local import Executor, Local
 from shipbench.sweep.output import claimed
-from shipbench.sweep.plan import RESULTS, RunOptions, default_folder, make_plan
+from shipbench.sweep.plan import RESULTS, Plan, RunOptions, default_folder, make_plan
 from shipbench.sweep.progress import make_console
 from shipbench.sweep.slurm_options import Cluster
 from shipbench.sweep.sweep import Sweep, SweepResult
+from shipbench.sweep.within import DEFAULT_MINUTES, Budget, minutes_of
 
 
 class Command:
     """What stays the same for all the studies that one command runs."""
 
-    def __init__(self, local: Local, cluster: Cluster | None, dry_run: bool, quiet: bool) -> None:
-        self.local, self.cluster, self.dry_run = local, cluster, dry_run
+    def __init__(
+        self, local: Local, cluster: Cluster | None, within: float | str | None, tune: bool, dry_run: bool, quiet: bool
+    ) -> None:
+        self.local, self.cluster, self.tune, self.dry_run = local, cluster, tune, dry_run
+        self.minutes, self.within_given = minutes_of(within), within is not None
+        if self.minutes and (cluster or tune):
+            raise InputError("--within cannot foresee Slurm's queue or the outcome of --tune. Leave one of them out.")
         self.console, self.stdout = make_console(quiet), Console(quiet=quiet)
 
     def run(self, choices: RunOptions, share: Path | None) -> SweepResult:
         """Equal runs are taken from the output folders under `share`."""
         share = share or (None if choices.out else RESULTS)
         root = Path(choices.out or default_folder(choices)).expanduser()
-        executor = self._executor(root)
-        plan = make_plan(replace(choices, out=root, dry_run=self.dry_run), executor, self.console)
+        executor, asked, began = self._executor(root), choices, time.monotonic()
+        choices = replace(choices, out=root, dry_run=self.dry_run)
+        plan = make_plan(choices, executor, self.console)
         if self.dry_run:
-            runs = dry.estimate(plan, self.local, share, self.console)
-            self.stdout.print(dry.as_table(runs, len(self.local.machine().devices)))
+            runs, seconds = dry.estimate(plan, self.local, share, self.console)
+            self.stdout.print(dry.as_table(runs, seconds))
+            if self.tune or plan.manifest.study.tune:
+                self.stdout.print(tuning.price(plan.manifest.study))
             return SweepResult(root, runs)
 
         with claimed(plan.folder, self.console):
-            sweep = Sweep(plan, self.console)
             try:
-                sweep.carry_out(executor, self.local, share)
+                searches: tuple[Search, ...] = ()
+                if self.tune or plan.manifest.study.tune:
+                    searches = self._search(plan, choices, executor)
+                    choices = replace(choices, amend=partial(tuning.tuned, searches))
+                    plan = self._replan(choices, executor, searches)
+                budget = None if searches else self._budget(choices, began)
+                sweep = Sweep(plan, self.console, began)
+                sweep.carry_out(executor, self.local, share, budget)
+                while more := self._more_seeds(sweep.plan, choices):
+                    choices = replace(choices, counts={**choices.counts, **more})
+                    further = Sweep(self._replan(choices, executor, searches), self.console, began, sweep.failures)
+                    if budget and not budget.fits(further.plan, further.due(share, more)):
+                        self.console.print(f"More seeds of {', '.join(more)} would not end in time.")
+                        break
+                    sweep = further
+                    sweep.carry_out(executor, self.local, share, rows=more)
                 sweep.time(executor)
             except KeyboardInterrupt:
                 self.console.print("Stopped. The same command goes on from here.")
@@ -50,7 +81,41 @@ class Command:
             tables = write_tables(root)
             self.stdout.print(tables)
             self.console.print(f"Report: {report(root, force=False)}")
+        if left := dict.fromkeys(entry.row for entry in sweep.manifest.entries if entry.status == "pending"):
+            self.console.print(f"Not trained here: {', '.join(left)}. To train them:\n{_command(asked, self.local)}")
         return SweepResult(root, tables.results, sweep.failed)
+
+    def _budget(self, choices: RunOptions, began: float) -> Budget | None:
+        is_tour = choices.study in builtin_studies() and choices.profile == "quick" and self.cluster is None
+        by_default = DEFAULT_MINUTES if is_tour and self.local.machine().kind == "cpu" else None
+        minutes = self.minutes if self.within_given else by_default
+        return Budget(minutes, began, choices.models or (), self.local, self.console) if minutes else None
+
+    def _search(self, plan: Plan, choices: RunOptions, executor: Executor) -> tuple[Search, ...]:
+        """A study of short trials, on the validation set, in a folder within the output."""
+        by_key = {job.key: job for job in plan.jobs if job.trains}
+        jobs = {entry.row: by_key[entry.key] for entry in plan.manifest.entries if entry.key in by_key}
+        if not jobs:
+            return ()
+        search, root = tuning.Tuning(plan.manifest.study, jobs), plan.folder.root / tuning.FOLDER
+        trials = replace(choices, amend=search.as_study, models=None, seeds=[0], steps=None, validate=True, out=root)
+        root.mkdir(exist_ok=True)
+        Sweep(self._replan(trials, executor, ()), self.console).carry_out(executor, self.local, None)
+        searches = search.searches(write_tables(root).results)
+        self.console.print("\n".join(map(tuning.outcome, searches)))
+        return searches
+
+    @staticmethod
+    def _replan(choices: RunOptions, executor: Executor, searches: tuple[Search, ...]) -> Plan:
+        plan = make_plan(choices, executor, make_console(quiet=True))
+        return replace(plan, manifest=plan.manifest.model_copy(update={"searches": searches}))
+
+    @staticmethod
+    def _more_seeds(plan: Plan, choices: RunOptions) -> dict[str, int]:
+        wanted = more_seeds(Results(plan.folder)) if plan.growing else {}
+        return {
+            row: count for row, count in wanted.items() if row in plan.growing and count > choices.counts.get(row, LOOK)
+        }
 
     def _executor(self, root: Path) -> Executor:
         if self.cluster is None or self.dry_run:
@@ -58,6 +123,18 @@ class Command:
         from shipbench.sweep.slurm import Slurm  # submitit is an extra
 
         return Slurm(self.cluster, root, self.local, self.console)
+
+
+def _command(choices: RunOptions, local: Local) -> str:
+    """The same command, with no limit on its time."""
+    if isinstance(choices.study, Mapping):
+        return 'the same call, with within="none"'
+    words = ["shipbench", "run", str(choices.study), "--within", "none"]
+    for option in ("data", "profile", "models", "seeds", "steps", "out", "start", "split", "groups"):
+        if (value := getattr(choices, option)) != getattr(RunOptions, option):
+            words += [f"--{option}", str(value) if isinstance(value, str | int | Path) else ",".join(map(str, value))]
+    words += ["--device", local.device] * (local.device != "auto")
+    return shlex.join(words + ["--validate"] * choices.validate)
 
 
 def run_every_study(command: Command, choices: RunOptions, share: Path | None) -> SweepResult:

@@ -21,7 +21,8 @@ from shipbench.records.folder import OutputFolder, find_runs, read, write
 from shipbench.records.job import RunFailed
 from shipbench.records.keys import runtime_versions
 from shipbench.records.schema import PREDICTIONS, RECORD, RunRecord, Timing
-from shipbench.sweep.local import Machine, preload
+from shipbench.sweep.local import preload
+from shipbench.sweep.machine import Machine
 from shipbench.sweep.output import claimed
 from shipbench.sweep.progress import Display, make_console
 from shipbench.sweep.scoring import own_test, scored_images
@@ -215,7 +216,7 @@ def speed(
             stack.enter_context(claimed(folders[root], console))
         display = Display(console)
         with display.bars, Worker() as worker:
-            machine = worker.call("shipbench.sweep.local:probe", device)
+            machine = worker.call("shipbench.sweep.machine:probe", device)
             found: dict[TimedRun, Speed] = {}
             for seed in dict.fromkeys(subject.record.seed for subject in subjects):
                 # One seed's models at a time, since those that take turns must all fit in memory.
@@ -230,7 +231,9 @@ def _measure(group: Sequence[TimedRun], worker: Worker, machine: Machine, displa
     together = preload(machine.kind, *(subject.factory for subject in group))
     try:
         tell = partial(display.update, "speed:")
-        outcomes = worker.call(f"{TASKS}:side_by_side", group, device, preload=together, tell=tell)
+        outcomes = worker.call(
+            f"{TASKS}:side_by_side", group, device, preload=together, tell=tell, threads=machine.cores
+        )
     except RunFailed as error:
         outcomes = [f"the timing failed: {error}"] * len(group)
     for subject, outcome in zip(group, outcomes, strict=True):

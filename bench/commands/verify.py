@@ -134,7 +134,7 @@ def _job(record: RunRecord, original: Path, split: Split, local: Local, root: Pa
         start = Start("file", str(original.with_name(str(record.start_source))))
     else:
         start = Start("file" if record.start == "external" else record.start, record.start_source)
-    reads = local.reads(record.model, record.recipe.size)
+    reads = local.trial(record.model, record.recipe.size).reads
     code = sources(record.model, reads)
     precision = record.train_precision if record.train_precision in local.machine().precisions else "fp32"
     learnt = sorted(trained_on(original / WEIGHTS))

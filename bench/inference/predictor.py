@@ -46,17 +46,25 @@ def canvas(detector: Detector, height: int, width: int, size: int) -> tuple[int,
 
 
 class Predictor:
-    """Takes over a placed detector, which is fused and cannot be trained or saved afterwards.
+    """Takes over a placed detector, which cannot be trained afterwards, nor saved or loaded once it is fused.
 
     A bare size in place of a framing takes every image whole.
     """
 
     def __init__(
-        self, detector: Detector, framing: Framing | int, limits: Limits, device: torch.device, runtime: str = "pytorch"
+        self,
+        detector: Detector,
+        framing: Framing | int,
+        limits: Limits,
+        device: torch.device,
+        runtime: str = "pytorch",
+        fused: bool = True,
     ) -> None:
         self.framing = Framing(framing) if isinstance(framing, int) else framing
         self.detector, self.size, self.limits, self.device = detector, self.framing.size, limits, device
-        detector.eval().requires_grad_(False).fuse()
+        detector.eval().requires_grad_(False)
+        if fused:
+            detector.fuse()
         detector.requires_grad_(False).to(memory_format=torch.channels_last)
         self.runtime = Runtime(detector, runtime, limits, device)
         self.precision = self.runtime.precision

@@ -1,6 +1,7 @@
 """A study's output folder: its layout, the runs that a user names in it, and where it may not lie."""
 
 import hashlib
+import re
 import warnings
 from collections.abc import Collection
 from contextlib import suppress
@@ -157,6 +158,18 @@ class OutputFolder:
     def unfinished(self, key: str) -> Path:
         """Where a run keeps its checkpoint, and builds its record."""
         return self.root / "unfinished" / key
+
+    def checkpoint_file(self, key: str) -> Path:
+        return self.unfinished(key) / "checkpoint.pt"
+
+    @property
+    def threads_file(self) -> Path:
+        return self.unfinished("threads.json")
+
+    def events(self, row: str, key: str) -> Path:
+        """For TensorBoard, which shows the folder's name."""
+        name = re.sub(r"\W+", "-", row)[:40]
+        return self.root / "tensorboard" / "-".join([name, *key.split("-")[-2:]])
 
     def timing_file(self, key: str) -> Path:
         return self.root / "timings" / f"{key}.json"

@@ -9,6 +9,7 @@ from shipbench.baselines.spec import Start
 from shipbench.datasets.dataset import Sample
 from shipbench.records.folder import OutputFolder
 from shipbench.records.schema import WEIGHTS, Model, RunImages, RunRecord
+from shipbench.studies.costs import UNKNOWN, Cost
 from shipbench.studies.recipe import Recipe
 
 T = TypeVar("T")
@@ -43,7 +44,10 @@ class Job:
     first: "Job | None" = None  # the run on another dataset whose weights this one starts from
     trained: "Job | None" = None  # the PyTorch run whose weights this one only exports to another runtime
     extras: tuple[Extra, ...] = ()
-    alone: bool = True  # on its device; if not, its training time would say more of the others than of it
+    row: str = ""  # the first of the study that it serves
+    cost: Cost = UNKNOWN
+    threads: int = 1
+    alone: bool = True  # on its cores or GPU; if not, its training time would say more of the others than of it
 
     @property
     def key(self) -> str:
@@ -100,3 +104,7 @@ ProgressCallback = Callable[[Progress], None]
 
 class RunFailed(RuntimeError):
     """A run ended without its result. The message says why."""
+
+
+class OutOfMemory(RunFailed):
+    """It may fit once no other run is under way."""

@@ -25,12 +25,12 @@ from shipbench.records.folder import cached_digest
 from shipbench.records.schema import Model
 
 TRAINER = "shipbench.training.execute"
-# These only store or fetch what the key holds by value: a record, a cached fact, the first weights.
+# These only store or fetch what the key holds by value: a record, a cached fact, the first weights; or only schedule.
 UNHASHED = tuple(
     f"shipbench.{name}"
     for name in (
         *("records.folder", "records.keys", "records.schema", "datasets.atomic", "datasets.cache"),
-        *("baselines.weights.pins", "baselines.weights.sources"),
+        *("baselines.weights.pins", "baselines.weights.sources", "studies.costs"),
     )
 )
 # The distributions whose arithmetic a run depends on, by the module that brings them in.

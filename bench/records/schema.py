@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from shipbench.baselines.spec import Anchors, Loaded
 from shipbench.studies.recipe import Recipe
@@ -57,7 +57,7 @@ class LossPoint(Stored):
     images: int
     train: float
     val: float | None
-    val_ap: float | None = None  # on the validation images; at a few points only
+    val_ap: float | None = None  # on the validation set, at as many points as its share of the time allows
     val_ap50: float | None = None
 
 
@@ -144,7 +144,7 @@ class Entry(Stored):
     seed: int
     key: str
     status: Literal["pending", "done", "failed"] = "pending"
-    short: bool = False  # it sees fewer images than the study's common schedule
+    short: bool = False  # version 1 only: it saw fewer images than the study's common schedule
     reason: str | None = None  # why it failed
     log: str | None = None  # relative to the output folder
 
@@ -223,6 +223,30 @@ class ExtraScores(Stored):
     files: dict[str, str]  # the SHA-256 of each other file in its folder
 
 
+class SearchTrial(Stored):
+    settings: dict[str, JsonValue]
+    AP: float | None  # on the validation set; None if the trial failed
+
+
+class Search(Stored):
+    """What `--tune` tried for one row."""
+
+    row: str
+    images: int  # that each trial trained on
+    trials: tuple[SearchTrial, ...]
+
+    @property
+    def best(self) -> SearchTrial:
+        return max(self.trials, key=lambda trial: -1 if trial.AP is None else trial.AP)
+
+    @property
+    def edges(self) -> list[str]:
+        """The numbers whose best value is the least or the greatest that was tried."""
+        tried = {key: {trial.settings[key] for trial in self.trials} for key in self.best.settings}
+        numbers = {key: [value for value in own if isinstance(value, int | float)] for key, own in tried.items()}
+        return [key for key, own in numbers.items() if len(own) > 1 and self.best.settings[key] in (min(own), max(own))]
+
+
 class Manifest(Stored):
     """`study.json`."""
 
@@ -236,4 +260,5 @@ class Manifest(Stored):
     anchors: AnchorStudy | None = None
     other_sets: tuple[OtherSet, ...] = ()
     corrupted_sets: tuple[CorruptedSet, ...] = ()
+    searches: tuple[Search, ...] = ()
     packed: bool = False  # by `shipbench pack`: its runs have match tables, and no weights

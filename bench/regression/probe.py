@@ -22,7 +22,8 @@ from shipbench.inference.devices import pick_device, synchronize
 from shipbench.inference.predictor import pixels_of
 from shipbench.records.job import spread
 from shipbench.records.schema import Model
-from shipbench.sweep.local import Machine, probe
+from shipbench.sweep.machine import Machine, probe
+from shipbench.sweep.messages import Trial
 from shipbench.sweep.plan import Plan, RunOptions, make_plan
 from shipbench.sweep.progress import make_console
 from shipbench.training.execute import predictor_of, starting_point
@@ -56,9 +57,9 @@ class Probe:
     def machine(self) -> Machine:
         return probe(lambda _: None, str(self.device))
 
-    def reads(self, model: Model, size: int) -> tuple[Path, ...]:
-        """None are looked for, since no run's key is used."""
-        return ()
+    def trial(self, model: Model, size: int) -> Trial:
+        """None is made, since no run's key or cost is used."""
+        return Trial()
 
     def seconds(self, row: str, work: str, index: int) -> float:
         once = self.work(row, work)

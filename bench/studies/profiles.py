@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from shipbench.baselines.spec import Kind, ModelSpec, Start
 from shipbench.baselines.ultralytics.catalog import stock_checkpoint
@@ -13,15 +13,15 @@ from shipbench.studies.document import Document, nearest
 from shipbench.studies.loader import START_KINDS, validate
 from shipbench.studies.recipe import Recipe, Strict
 from shipbench.studies.row import RecipeChanges, Row
-from shipbench.studies.schema import ModelChanges, Profile, Study
+from shipbench.studies.schema import ModelChanges, Profile, Study, Tune
 
 
 class Defaults(Strict):
     """`profiles.yaml`."""
 
-    order: tuple[str, ...]
     recipe: RecipeChanges
     kinds: dict[Kind, RecipeChanges]
+    tune: Tune
     profiles: dict[str, Profile]
 
 
@@ -54,7 +54,7 @@ class ResolvedProfile:
             raise InputError(f"--profile: unknown profile {profile!r}. {nearest(profile, builtin | study.profiles)}")
         return cls(study, builtin.get(profile, Profile()), study.profiles.get(profile, Profile()))
 
-    def seeds(self, row: Row) -> tuple[int, ...]:
+    def seeds(self, row: Row) -> tuple[int, ...] | Literal["auto"]:
         builtin, own = self._changes(row)
         return own.seeds or self.own.seeds or self.study.seeds or builtin.seeds or self.builtin.seeds or (0,)
 
@@ -64,7 +64,7 @@ class ResolvedProfile:
         return _recipe(defaults().recipe, self.builtin.recipe, self.study.recipe, self.own.recipe)
 
     def recipe(self, row: Row) -> Recipe:
-        """What the study says wins over the built-in profile, so a study's schedule holds for its heavy rows too."""
+        """What the study says wins over the built-in profile."""
         (builtin, own), spec = self._changes(row), self._described(row)
         usual = defaults().recipe, defaults().kinds.get(spec.kind, {}), self.builtin.recipe
         asked = builtin.recipe, self.study.recipe, self.own.recipe, own.recipe, row.recipe
@@ -111,9 +111,3 @@ class ResolvedProfile:
     def _changes(self, row: Row) -> tuple[ModelChanges, ModelChanges]:
         name = str(row.model)
         return self.builtin.models.get(name, ModelChanges()), self.own.models.get(name, ModelChanges())
-
-
-def cheap_first(rows: list[Row]) -> list[Row]:
-    """Rows that need no training, then the catalogue's by cost, then the user's own, whose cost is unknown."""
-    rank = {name: index for index, name in enumerate(defaults().order)}
-    return sorted(rows, key=lambda row: -1 if row.predictions else rank.get(str(row.model), len(rank)))

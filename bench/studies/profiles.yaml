@@ -1,53 +1,35 @@
-# The catalogue by the cost of a row, so that a table fills from its cheap end.
-order:
-  [yolov8-n, yolo11-n, yolox-tiny, afmsffnet, yolov3-tiny, yolov4-tiny, i-yolov4-tiny, i-yolov4-tiny-se, yolov6-n, yolov7-tiny,
-   rtmdet-tiny, yolov8-s, efficientdet-d0, fcos, retinanet, yolov3, ssd, yolov4, d-fine-s, detr, yolov5-x, yolox-x,
-   faster-rcnn-fpn, rt-detr-l, faster-rcnn, centernet]
-
 # Under every profile: for all models, and then for those of a kind.
 recipe: {backbone_lr: 0.25}
 kinds:
   classic: {lr: 1.5e-3}
   transformer: {lr: 5.0e-4}
 
+# The search of `--tune`: every combination, each on a quarter of the schedule.
+tune:
+  share: 0.25
+  factors: {lr: [0.333, 1, 3], size: [0.8, 1, 1.3]}
+
+# A profile has one schedule for all its rows.
 profiles:
-  # The heavy rows get short schedules, and most of them AdamW, whose own arithmetic costs less.
   quick:
     start: scratch
     recipe: {images: 3200}
-    models:
-      fcos: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 5.0e-4}}
-      yolov3: {recipe: {images: 400, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      ssd: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 2.0e-4}}
-      yolov4: {recipe: {images: 240, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      detr: {recipe: {images: 240, batch: 4, lr: 5.0e-4}}
-      yolov5-x: {recipe: {images: 200, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      yolox-x: {recipe: {images: 160, batch: 4, optimizer: adamw, lr: 1.0e-3}}
-      faster-rcnn:
-        recipe: {images: 80, batch: 2, optimizer: adamw, lr: 5.0e-4}
-        options: {sampled_proposals: 16, test_proposals: 16}
-      centernet: {recipe: {images: 48, batch: 4, optimizer: adamw, lr: 5.0e-4}}
+    models: &rates
+      yolov3: {recipe: {lr: 3.0e-3}}
+      ssd: {recipe: {lr: 5.0e-4}}
+      yolov4: {recipe: {lr: 3.0e-3}}
+      yolov5-x: {recipe: {lr: 3.0e-3}}
+      yolox-x: {recipe: {lr: 3.0e-3}}
+      faster-rcnn: {recipe: {lr: 1.0e-3}}
+      centernet: {recipe: {lr: 2.0e-3}}
 
-  # A heavy row gets what 2 cores train in about 20 minutes, and one seed: it takes no part in verdicts.
   cpu:
     start: [imagenet, scratch]
     seeds: [0, 1, 2, 3, 4]
     recipe: {images: 12800, size: 512, crop: 320}
     models:
-      efficientdet-d0: {seeds: 0, recipe: {lr: 3.0e-3}}  # its ImageNet start bars verdicts against the other light rows
-      fcos: {seeds: 0, recipe: {images: 4000, batch: 4, lr: 1.5e-3}}
-      yolov3: {seeds: 0, recipe: {images: 4000, batch: 4, lr: 3.0e-3}}
-      ssd: {seeds: 0, recipe: {images: 3200, batch: 4, lr: 5.0e-4}}
-      yolov4: {seeds: 0, recipe: {images: 2400, batch: 2, lr: 3.0e-3}}
-      detr: {seeds: 0, recipe: {images: 4800, batch: 4, lr: 5.0e-4}}
-      yolov5-x: {seeds: 0, recipe: {images: 2000, batch: 2, lr: 3.0e-3}}
-      yolox-x: {seeds: 0, recipe: {images: 1600, batch: 2, lr: 3.0e-3}}
-      faster-rcnn:
-        seeds: 0
-        recipe: {images: 1400, batch: 2, lr: 1.0e-3}
-        options: {sampled_proposals: 32, test_proposals: 100}
-      # It predicts at a stride of 4, so a smaller input will do.
-      centernet: {seeds: 0, recipe: {images: 1000, batch: 2, size: 320, crop: 256, lr: 2.0e-3}}
+      <<: *rates
+      efficientdet-d0: {recipe: {lr: 3.0e-3}}
 
   # The first paper gives SGD, a cosine from 1e-2 to 1e-4, Mosaic and MixUp. docs/papers.md says where the rest is from.
   paper:
@@ -85,4 +67,4 @@ profiles:
       ssd: {recipe: {size: 300}}
       centernet: {recipe: {size: 512}}
       efficientdet-d0: {recipe: {size: 512}}
-      faster-rcnn: {recipe: {size: 600}, options: {sampled_proposals: 128, test_proposals: 300}}
+      faster-rcnn: {recipe: {size: 600}}

@@ -1,21 +1,35 @@
 """The schema of a study file."""
 
-from typing import Annotated, Any, Literal
+from math import prod
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, PlainValidator, PositiveFloat, TypeAdapter, model_validator
 
 from shipbench.studies.claims import Claim
 from shipbench.studies.corruptions import Corruptions
-from shipbench.studies.recipe import Strict
+from shipbench.studies.recipe import Recipe, Strict
 from shipbench.studies.row import Name, RecipeChanges, Row
 from shipbench.studies.tables import Table
+
+MOST_TRIALS = 200
+Scaled = Literal["lr", "size", "weight_decay"]
 
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], BeforeValidator(_listed), Field(min_length=1)]
+def _switch(value: Any) -> Any:
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+def _seeds(value: Any) -> Any:
+    """A union's own error would name each of its branches."""
+    return value if value == "auto" else TypeAdapter(Numbers).validate_python(value)
+
+
+Numbers = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], BeforeValidator(_listed), Field(min_length=1)]
+Seeds = Annotated[Numbers | Literal["auto"], PlainValidator(_seeds)]
 Starts = Annotated[tuple[Literal["coco", "imagenet", "scratch"], ...], BeforeValidator(_listed), Field(min_length=1)]
 
 
@@ -37,6 +51,25 @@ class Profile(Strict):
     models: dict[str, ModelChanges] = {}
 
 
+class Tune(Strict):
+    """A search on the validation set. Every row tries every combination of these settings."""
+
+    share: Annotated[float, Field(gt=0, le=1)] = 0.25  # of the schedule, for a trial
+    factors: dict[Scaled, Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]] = {}  # times the row's own value
+    values: dict[str, Annotated[tuple[JsonValue, ...], Field(min_length=1)]] = {}  # of any other key of a recipe
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        for key, values in self.values.items():
+            if key in (*self.factors, "images", "epochs", "precision", "runtime"):
+                raise ValueError(f"`values` cannot hold {key}: `factors` has it, or all rows must share it")
+            for value in values:
+                Recipe.model_validate({key: value})
+        if (trials := prod(map(len, (*self.factors.values(), *self.values.values())))) > MOST_TRIALS:
+            raise ValueError(f"this makes {trials:,} trials a row, and the limit is {MOST_TRIALS}. Give fewer values")
+        return self
+
+
 class Study(Strict):
     """A dataset, the rows to train on it, and what to report of them."""
 
@@ -56,6 +89,7 @@ class Study(Strict):
     seeds: Seeds | None = None
     margin: Annotated[float, Field(gt=0, le=100)] = 1.0  # points: a smaller gap counts as none
     max_seeds: Annotated[int, Field(ge=5, le=100)] = 15  # the budget of `seeds: auto`, for each row
+    tune: Annotated[Tune | None, BeforeValidator(_switch)] = None
     recipe: RecipeChanges = {}
     profiles: dict[str, Profile] = {}
     rows: Annotated[tuple[Row, ...], Field(min_length=1)]

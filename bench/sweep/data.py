@@ -34,7 +34,7 @@ def choose_dataset(study: Study, asked: str | Path | None) -> tuple[Dataset, str
 def on_validation(split: Split) -> Split:
     """`split` with its validation set in the test set's place, for choosing a recipe without a look at test."""
     if not split.val:
-        raise InputError(f"--validate: the split {split.policy!r} has no validation images. Use the default split.")
+        raise InputError(f"The split {split.policy!r} has no validation images to score on. Use the default split.")
     return replace(
         split,
         policy=f"{split.policy} (scored on validation)",

@@ -11,6 +11,7 @@ class Request(NamedTuple):
     arguments: tuple[Any, ...]
     log: Path
     preload: tuple[str, ...] | None  # what to import before forking; None if the task must not be forked
+    threads: int | None  # None leaves the libraries' own choice
 
 
 class Result(NamedTuple):
@@ -21,6 +22,13 @@ class Result(NamedTuple):
         if self.error is not None:
             raise self.error
         return self.value
+
+
+class Trial(NamedTuple):
+    """What a user's model showed when it was built and tried."""
+
+    reads: tuple[Path, ...] = ()  # the user's files
+    gflops: float = 0.0  # of a small image
 
 
 class Ended(NamedTuple):

@@ -1,13 +1,16 @@
 """What a command is going to run: its options, checked, and turned into a manifest and jobs."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from rich.console import Console
 
+from shipbench.analysis.seeds import LOOK
 from shipbench.datasets.dataset import Split
 from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.named_groups import with_groups
@@ -16,10 +19,11 @@ from shipbench.evaluation.matching import detection_limit
 from shipbench.records.folder import OutputFolder, refuse_inside
 from shipbench.records.job import Job
 from shipbench.records.schema import Entry, Manifest
+from shipbench.studies.catalog import CATALOG
 from shipbench.studies.document import nearest
 from shipbench.studies.framing import VANISHING
-from shipbench.studies.loader import StudySource, load_study, study_file
-from shipbench.studies.profiles import ResolvedProfile, cheap_first
+from shipbench.studies.loader import StudySource, builtin_studies, load_study, study_file
+from shipbench.studies.profiles import ResolvedProfile
 from shipbench.studies.recipe import Recipe, box_sizes
 from shipbench.studies.row import Row
 from shipbench.studies.schema import Study
@@ -41,7 +45,7 @@ class RunOptions:
     data: str | Path | None = None
     profile: str = "quick"
     models: Sequence[str] | None = None
-    seeds: Sequence[int] | None = None
+    seeds: Sequence[int] | Literal["auto"] | None = None
     steps: int | None = None
     out: str | Path | None = None
     start: str | None = None
@@ -49,6 +53,8 @@ class RunOptions:
     validate: bool = False
     groups: str | Path | None = None
     dry_run: bool = False
+    amend: Callable[[Study], Study] = lambda study: study  # a search puts in its trials, and then its outcome
+    counts: Mapping[str, int] = field(default_factory=dict)  # the seeds that `seeds: auto` has come to, by row
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,7 @@ class Plan:
     planner: Planner
     jobs: dict[Job, Row]  # one for each key, in the order to run them: a whole table for one seed, then the next seed
     imported: tuple[Imported, ...]
+    growing: frozenset[str]  # the rows whose seeds are `auto`
 
     @property
     def folder(self) -> OutputFolder:
@@ -77,12 +84,13 @@ def default_folder(choices: RunOptions) -> Path:
 
 def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan:
     """Nothing is written, but a missing dataset is fetched, and so are first weights whose digest is not known."""
-    study = load_study(choices.study)
+    study = choices.amend(load_study(choices.study))
     settings = ResolvedProfile.of(study, choices.profile)
-    rows = _chosen_rows(study, choices.models)
-    seeds = {row.name: settings.seeds(row) if choices.seeds is None else choices.seeds for row in rows}
+    rows = _installed(_chosen_rows(study, choices.models), choices, console)
+    asked = {row.name: settings.seeds(row) if choices.seeds is None else choices.seeds for row in rows}
+    seeds = {name: range(choices.counts.get(name, LOOK)) if own == "auto" else own for name, own in asked.items()}
     if not all(own and all(0 <= seed <= MAX_SEED for seed in own) for own in seeds.values()):
-        raise InputError(f"--seeds: give whole numbers from 0 to {MAX_SEED}, such as 0,1,2.")
+        raise InputError(f"--seeds: give whole numbers from 0 to {MAX_SEED}, such as 0,1,2; or auto.")
     if choices.steps is not None and choices.steps < 1:
         raise InputError(f"--steps: {choices.steps} is too few. Give 1 or more.")
 
@@ -106,7 +114,7 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
         executor.machine(),
         folder,
         imports,
-        executor.reads,
+        executor.trial,
         choices.steps,
         choices.start,
         choices.dry_run,
@@ -115,10 +123,10 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
     entries = {(name, 0): Entry(row=name, seed=0, key=found.record.key) for name, found in imported.items()}
     jobs: dict[str, tuple[Job, Row]] = {}
     for seed in dict.fromkeys(seed for own in seeds.values() for seed in own):
-        for row in cheap_first(rows):
+        for row in rows:
             if not row.predictions and seed in seeds[row.name][: 1 if row.checkpoint else None]:
                 job = planner.job(row, 0 if row.checkpoint else seed)
-                entries[row.name, job.record.seed] = planner.entry(row, job)
+                entries[row.name, job.record.seed] = Entry(row=row.name, seed=job.record.seed, key=job.key)
                 jobs.setdefault(job.key, (job, row))
     tests = extra_sets(study, split, [job for job, _ in jobs.values()], choices.validate)
     jobs = {key: (replace(job, extras=tests.extras), row) for key, (job, row) in jobs.items()}
@@ -142,7 +150,10 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
         corrupted_sets=tests.corrupted,
         anchors=study_anchors(specs, split) if study.anchor_report and split.train else None,
     )
-    return Plan(manifest, planner, dict(jobs.values()), tuple(imported.values()))
+    ranks = {seed: rank for rank, seed in enumerate(dict.fromkeys(job.record.seed for job, _ in jobs.values()))}
+    cheap_first = sorted(jobs.values(), key=lambda pair: (ranks[pair[0].record.seed], pair[0].cost.seconds))
+    growing = frozenset(name for name, own in asked.items() if own == "auto")
+    return Plan(manifest, planner, dict(cheap_first), tuple(imported.values()), growing)
 
 
 def _specks(split: Split, recipes: Sequence[Recipe]) -> str | None:
@@ -155,6 +166,21 @@ def _specks(split: Split, recipes: Sequence[Recipe]) -> str | None:
                 f"finest stride of {VANISHING}, so few can be found. Give the recipe a larger `scale` or `size`."
             )
     return None
+
+
+def _installed(rows: list[Row], choices: RunOptions, console: Console) -> list[Row]:
+    """A built-in study goes on without a row whose library is an extra, unless that row was asked for."""
+    kept = []
+    for row in rows:
+        extra = CATALOG[row.model].extra if row.model else None
+        if extra is None or find_spec(extra):
+            kept.append(row)
+            continue
+        message = f'{row.name} needs {extra}. In a clone of shipbench, run: pip install ".[{extra}]"'
+        if choices.models or choices.study not in builtin_studies():
+            raise InputError(message)
+        console.print(f"Left out: {message}")
+    return kept
 
 
 def _chosen_rows(study: Study, models: Sequence[str] | None) -> list[Row]:

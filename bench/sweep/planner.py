@@ -27,13 +27,15 @@ from shipbench.records.keys import (
     split_identity,
 )
 from shipbench.records.run_framing import scoring_recipe
-from shipbench.records.schema import DIGITS, IMAGES, PREDICTIONS, Entry, Model, RunImages, RunRecord, StartKind
+from shipbench.records.schema import DIGITS, IMAGES, PREDICTIONS, Model, RunImages, RunRecord, StartKind
+from shipbench.studies.costs import cost_of
 from shipbench.studies.profiles import ResolvedProfile
 from shipbench.studies.recipe import PREDICTING, box_sizes, resolve
 from shipbench.studies.row import Row
 from shipbench.sweep.data import transfer_split
 from shipbench.sweep.lineage import refuse_seen, trained_on
-from shipbench.sweep.local import Machine
+from shipbench.sweep.machine import Machine
+from shipbench.sweep.messages import Trial
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,17 @@ class Planner:
     machine: Machine
     folder: OutputFolder
     imports: Path  # where the user's factories are
-    reads: Callable[[Model, int], tuple[Path, ...]]  # the user's files that a model reads
+    trial: Callable[[Model, int], Trial]
     steps: int | None = None
     start: str | None = None
     dry_run: bool = False  # then nothing is downloaded
-    _code: dict[str, tuple[tuple[Path, ...], Sources]] = field(default_factory=dict)  # a row's seeds share these
+    _code: dict[str, tuple[Trial, Sources]] = field(default_factory=dict)  # a row's seeds share these
     _starts: dict[Start, tuple[str | None, frozenset[str]]] = field(default_factory=dict)
 
     @property
     def schedule(self) -> int:
-        """The study's common number of training images. `--steps` does not lower it: such runs are short."""
-        return resolve(self.settings.common, self.split.train).images
+        """The study's common number of training images."""
+        return resolve(self.settings.common, self.split.train, self.steps).images
 
     def record(self, key: str, seed: int, start: StartKind, split: Split, **facts: Any) -> RunRecord:
         """`split` is the study's, or that of a transfer's first stage."""
@@ -74,10 +76,6 @@ class Planner:
             start=start,
             **facts,
         )
-
-    def entry(self, row: Row, job: Job) -> Entry:
-        short = job.trains and job.recipe.images < self.schedule
-        return Entry(row=row.name, seed=job.record.seed, key=job.key, short=short)
 
     def job(self, row: Row, seed: int) -> Job:
         """Another runtime than PyTorch makes a second run from the first one's weights, so it never trains again."""
@@ -124,7 +122,7 @@ class Planner:
             classes=split.dataset.classes,
             anchors=anchors,
         )
-        reads, code = self._sources(model, recipe.size, is_own=row.model is None)
+        trial, code = self._sources(model, recipe.size, is_own=row.model is None)
         digest, inherited = (None, frozenset(first.trained_on)) if first else self._first_weights(start)
         used = PREDICTING if kind == "external" else None
         key = run_key(
@@ -156,12 +154,16 @@ class Planner:
         images = images_of(split)
         learnt = sorted(inherited.union(() if kind == "external" else images.train.values()))
         parts = split.train, split.val, split.test
-        return Job(record, start, *parts, split.dataset.classes, self.folder.root, images, learnt, reads, first)
+        inputs = sum(recipe.framing.inputs(sample.height, sample.width) for sample in split.test)
+        cost = cost_of(row.model, trial.gflops, recipe, kind != "external", inputs)
+        cost = cost._replace(seconds=cost.seconds + first.cost.seconds) if first else cost
+        classes, root = split.dataset.classes, self.folder.root
+        return Job(record, start, *parts, classes, root, images, learnt, trial.reads, first, row=row.name, cost=cost)
 
-    def _sources(self, model: Model, size: int, is_own: bool) -> tuple[tuple[Path, ...], Sources]:
+    def _sources(self, model: Model, size: int, is_own: bool) -> tuple[Trial, Sources]:
         if (name := f"{size} {model.model_dump_json()}") not in self._code:
-            reads = self.reads(model, size) if is_own else ()
-            self._code[name] = reads, sources(model, reads)
+            trial = self.trial(model, size) if is_own else Trial()
+            self._code[name] = trial, sources(model, trial.reads)
         return self._code[name]
 
     def _first_weights(self, start: Start) -> tuple[str | None, frozenset[str]]:

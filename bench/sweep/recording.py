@@ -25,6 +25,7 @@ from shipbench.records.keys import EXTRAS, sources
 from shipbench.records.schema import HEATMAPS, IMAGES, PREDICTIONS, WEIGHTS, RunRecord
 from shipbench.sweep.extra_predicting import score_extras
 from shipbench.training.execute import predict, predictor_of, starting_point, train
+from shipbench.training.monitor import Monitor
 
 HEATMAP_IMAGES = 6
 
@@ -60,7 +61,7 @@ def _make(job: Job, wanted: set[str], into: Path, device: torch.device, tell: Pr
         shutil.copyfile(folder.run(job.trained.key) / WEIGHTS, into / WEIGHTS)
     else:
         detector, model, loaded = starting_point(job, device)
-        facts = train(job, detector, device, tell) if job.trains else {}
+        facts = train(job, detector, device, tell, Monitor(job)) if job.trains else {}
         record = job.record.model_copy(update={"model": model, "loaded": loaded, "hardware": hardware(device), **facts})
         save_weights(detector, model, into / WEIGHTS, job.trained_on)
     if WEIGHTS in wanted or IMAGES in wanted:

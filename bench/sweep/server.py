@@ -19,7 +19,7 @@ from typing import Any, BinaryIO
 
 from shipbench.baselines.errors import ModelError
 from shipbench.datasets.errors import InputError
-from shipbench.records.job import ProgressCallback, RunFailed
+from shipbench.records.job import OutOfMemory, ProgressCallback, RunFailed
 from shipbench.sweep.messages import LESS_MEMORY, Ended, Request, Result
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -34,20 +34,21 @@ def attempt(task: str, arguments: tuple[Any, ...], tell: ProgressCallback) -> Re
             traceback.print_exc()
         if isinstance(error, InputError | ModelError):
             return Result(error=InputError(str(error)))
-        return Result(error=RunFailed(_reason(error)))
+        return Result(error=_failure(error))
 
 
-def _reason(error: BaseException) -> str:
+def _failure(error: BaseException) -> RunFailed:
     message = str(error).strip().partition("\n")[0]
     if isinstance(error, RunFailed):
-        return message
+        return RunFailed(message)
     # torch raises a plain RuntimeError when the CPU's memory runs out.
     if isinstance(error, MemoryError) or "out of memory" in message or "can't allocate memory" in message:
-        return f"it ran out of memory. {LESS_MEMORY}"
+        return OutOfMemory(f"it ran out of memory. {LESS_MEMORY}")
     for cause in (error, error.__context__):  # torch.save hides a failed write behind an error of its own
         if isinstance(cause, OSError) and cause.errno in NO_ROOM:
-            return f"a file could not be written: {cause.strerror}. Make room, and run the same command again."
-    return f"{type(error).__name__}: {message}"
+            remedy = "Make room, and run the same command again."
+            return RunFailed(f"a file could not be written: {cause.strerror}. {remedy}")
+    return RunFailed(f"{type(error).__name__}: {message}")
 
 
 def _send(replies: BinaryIO, message: object) -> None:
@@ -65,6 +66,12 @@ def _work(request: Request, requests: BinaryIO, replies: BinaryIO) -> None:
     threading.Thread(target=_end_with_parent, args=[requests.fileno()], daemon=True).start()
     with suppress(OSError):  # when memory runs out, Linux is to kill this process and not the command
         Path("/proc/self/oom_score_adj").write_text("1000")
+    if request.threads:
+        import cv2
+        import torch
+
+        torch.set_num_threads(request.threads)
+        cv2.setNumThreads(request.threads)
     result = attempt(request.task, request.arguments, lambda progress: _send(replies, progress))
     with suppress(OSError):
         sys.stdout.flush()

@@ -23,7 +23,9 @@ from shipbench.datasets.errors import InputError
 from shipbench.records.folder import OutputFolder, read, write
 from shipbench.records.job import Job, Progress, ProgressCallback, RunFailed
 from shipbench.records.schema import Model, Stored
-from shipbench.sweep.local import JobProgressCallback, Local, Machine
+from shipbench.sweep.local import Ending, JobProgressCallback, Local
+from shipbench.sweep.machine import Machine
+from shipbench.sweep.messages import Trial
 from shipbench.sweep.slurm_options import Cluster
 
 REPORT_SECONDS = 3
@@ -206,11 +208,13 @@ class Slurm:
                 )
         return read(NodeInfo, answer).machine
 
-    def reads(self, model: Model, size: int) -> tuple[Path, ...]:
-        return self.local.reads(model, size)
+    def trial(self, model: Model, size: int) -> Trial:
+        return self.local.trial(model, size)
 
-    def execute(self, jobs: Sequence[Job], watch: JobProgressCallback) -> Iterator[tuple[Job, str | None]]:
-        by_key = {job.key: job for job in jobs}
+    def execute(
+        self, jobs: Sequence[Job], watch: JobProgressCallback, wanted: Callable[[Job], bool] = lambda _: True
+    ) -> Iterator[Ending]:
+        by_key = {job.key: job for job in filter(wanted, jobs)}
         groups = {key: [job] for key, job in by_key.items()}
         for key, failure in self._stage(groups, lambda key, step: watch(by_key[key], step), timed=False):
             yield by_key[key], failure

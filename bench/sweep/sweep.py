@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,6 +23,7 @@ from shipbench.sweep.local import TIMING_LOG, Executor, Local
 from shipbench.sweep.output import adopt
 from shipbench.sweep.plan import Plan
 from shipbench.sweep.progress import Display, clock
+from shipbench.sweep.within import Budget
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,35 @@ class SweepResult:
 class Sweep:
     """The runs of a plan, whose output folder the caller holds."""
 
-    def __init__(self, plan: Plan, console: Console) -> None:
+    def __init__(
+        self, plan: Plan, console: Console, began: float | None = None, failures: Mapping[str, str] = {}
+    ) -> None:
         self.plan, self.folder, self.console = plan, plan.folder, console
         self.manifest = plan.manifest
-        self.failures: dict[str, str] = {}
-        self.began = time.monotonic()
+        self.failures = dict(failures)
+        self.began = began or time.monotonic()
 
-    def carry_out(self, executor: Executor, local: Local, share: Path | None) -> None:
+    def due(self, share: Path | None, rows: Collection[str] | None = None) -> list[Job]:
+        """The jobs still to do, once equal runs are taken from the output folders under `share`."""
+        for job in self.plan.jobs:
+            adopt(job, share)
+        keys = {entry.key for entry in self.manifest.entries if rows is None or entry.row in rows}
+        return [job for job in self.plan.jobs if job.key in keys and job.is_due(self.folder)]
+
+    def carry_out(
+        self,
+        executor: Executor,
+        local: Local,
+        share: Path | None,
+        budget: Budget | None = None,
+        rows: Collection[str] | None = None,
+    ) -> None:
         """`local` checks the rows, and `executor` runs them."""
-        jobs = self._prepare(local, share)
+        jobs = self.due(share, rows)
         self.console.print(self.plan.summary(len(jobs)))
-        self._execute(jobs, executor)
+        jobs = budget.choose(self.plan, jobs) if budget else jobs
+        self._prepare(jobs, local)
+        self._execute(jobs, executor, budget.allows if budget else lambda _: True)
 
     def time(self, executor: Executor) -> None:
         """Time a seed of every row in one pass, unless their timings come from one that was sound."""
@@ -86,11 +106,10 @@ class Sweep:
         elif any(timing and timing.disturbed for timing in after.values()):
             self.console.print("The machine was too busy to rank speeds. The same command times the rows again.")
 
-    def _prepare(self, local: Local, share: Path | None) -> list[Job]:
-        """The jobs still to do. Bad input among them is refused here, before any training."""
-        for job in self.plan.jobs:
-            adopt(job, share)
-        for job, row in self.plan.jobs.items():
+    def _prepare(self, jobs: list[Job], local: Local) -> None:
+        """Bad input among the jobs is refused here, before any training."""
+        for job in jobs:
+            row = self.plan.jobs[job]
             if WEIGHTS in self.folder.damaged(job.key):
                 try:
                     start = (job.first or job).start
@@ -107,12 +126,13 @@ class Sweep:
             imported.store(self.folder, split)
         self._write_manifest()
         write_truth(split.test, split.dataset.classes, self.folder.truth_file)
-        return [job for job in self.plan.jobs if job.is_due(self.folder)]
 
-    def _execute(self, jobs: list[Job], executor: Executor) -> None:
+    def _execute(self, jobs: list[Job], executor: Executor, wanted: Callable[[Job], bool]) -> None:
         display = Display(self.console)
         with display.bars:
-            for job, failure in executor.execute(jobs, lambda job, step: display.update(self._label(job), step)):
+            for job, failure in executor.execute(
+                jobs, lambda job, step: display.update(self._label(job), step), wanted
+            ):
                 display.clear(self._label(job))
                 if failure:
                     self.failures[job.key] = failure

@@ -9,6 +9,7 @@ from types import FrameType
 from typing import Any
 
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 from shipbench.baselines.detector import Detector, Limits
 from shipbench.baselines.trial import example_batch
@@ -17,12 +18,13 @@ from shipbench.inference.model import build
 from shipbench.records.job import ProgressCallback
 from shipbench.records.keys import is_installed, is_ours
 from shipbench.records.schema import Model
+from shipbench.sweep.messages import Trial
 
 SYSTEM = ("/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share")
 
 
-def reads(_: ProgressCallback, model: Model, size: int) -> tuple[Path, ...]:
-    """No rule could list them: a library finds a config under another name, and a config imports what it likes."""
+def try_out(_: ProgressCallback, model: Model, size: int) -> Trial:
+    """No rule could list its files: a library finds a config under another name, and a config imports what it likes."""
     read: set[Path] = set()
     written: set[Path] = set()
     watching = True
@@ -36,18 +38,19 @@ def reads(_: ProgressCallback, model: Model, size: int) -> tuple[Path, ...]:
                 read.add(Path(source_from_cache(str(file))) if file.parent.name == "__pycache__" else file)
 
     sys.addaudithook(note)  # for the rest of this process, which has no other task
-    detector = build(model, size)
+    detector, counter = build(model, size), FlopCounterMode(display=False)
     with suppress(Exception):  # the run itself will say what is wrong
-        _try_out(detector)
+        _use(detector, counter)
     watching = False
-    return tuple(sorted(filter(_is_users, read - written)))
+    return Trial(tuple(sorted(filter(_is_users, read - written))), counter.get_total_flops() / 1e9)
 
 
 @torch.no_grad()
-def _try_out(detector: Detector) -> None:
+def _use(detector: Detector, counter: FlopCounterMode) -> None:
     batch = example_batch(detector)
-    detector.eval().predict(batch.images[:1], Limits())
     detector.train().loss(batch)
+    with counter:
+        detector.eval().requires_grad_(False).predict(batch.images[:1], Limits())
 
 
 def _is_library_starting(frame: FrameType | None) -> bool:

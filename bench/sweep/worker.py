@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from shipbench.records.job import Progress, ProgressCallback, RunFailed
+from shipbench.records.job import OutOfMemory, Progress, ProgressCallback, RunFailed
 from shipbench.sweep.messages import LESS_MEMORY, Ended, Request, Result
 
 ENVIRONMENT = {
@@ -26,8 +26,7 @@ ENVIRONMENT = {
 class Worker:
     """Does one task at a time, each in a fresh process that ends when this object closes or its program dies."""
 
-    def __init__(self, threads: int | None = None) -> None:
-        self._environment = {"OMP_NUM_THREADS": str(threads)} if threads else {}
+    def __init__(self) -> None:
         self._server: subprocess.Popen[bytes] | None = None
         self._closed = False
 
@@ -45,6 +44,7 @@ class Worker:
         log: Path = Path(os.devnull),
         preload: tuple[str, ...] | None = None,
         tell: ProgressCallback = lambda _: None,
+        threads: int | None = None,
     ) -> Any:
         """The value of `task(tell, *arguments)`. Raises InputError or RunFailed.
 
@@ -54,12 +54,13 @@ class Worker:
             raise RunFailed("the command was stopped.")
         forked = preload is not None and sys.platform == "linux"
         log.parent.mkdir(parents=True, exist_ok=True)
-        server = self._server = self._server or _start(self._environment)
+        server = self._server = self._server or _start()
         assert server.stdin is not None
         assert server.stdout is not None
         result, ended = None, None
         with suppress(EOFError, BrokenPipeError, ValueError, pickle.UnpicklingError):
-            server.stdin.write(pickle.dumps(Request(task, arguments, log.absolute(), preload if forked else None)))
+            request = Request(task, arguments, log.absolute(), preload if forked else None, threads)
+            server.stdin.write(pickle.dumps(request))
             server.stdin.flush()
             while ended is None:
                 message = pickle.load(server.stdout)
@@ -73,7 +74,7 @@ class Worker:
             self._stop()
             ended = Ended(server.wait())
         if result is None:
-            raise RunFailed(_death(ended.status))
+            raise _death(ended.status)
         return result.unwrap()
 
     def _stop(self) -> None:
@@ -95,18 +96,19 @@ def child_environment(*first: Path) -> dict[str, str]:
     return ENVIRONMENT | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(path)}
 
 
-def _start(environment: dict[str, str]) -> subprocess.Popen[bytes]:
+def _start() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "shipbench.sweep.server"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=child_environment() | environment,
+        env=child_environment(),
     )
 
 
-def _death(status: int) -> str:
+def _death(status: int) -> RunFailed:
     if status >= 0:
-        return f"its process ended with status {status}."
+        return RunFailed(f"its process ended with status {status}.")
     name = signal.Signals(-status).name
-    hint = f", most likely because it ran out of memory. {LESS_MEMORY}" if name == "SIGKILL" else "."
-    return f"its process was killed by {name}{hint}"
+    if name == "SIGKILL":
+        return OutOfMemory(f"its process was killed by {name}, most likely because it ran out of memory. {LESS_MEMORY}")
+    return RunFailed(f"its process was killed by {name}.")

@@ -3,6 +3,7 @@
 All the code that this imports is part of every run's key.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,18 +36,23 @@ def starting_point(job: Job, device: torch.device) -> tuple[Detector, Model, Loa
     return place(detector, device, job.recipe.precision), model, None
 
 
-def train(job: Job, detector: Detector, device: torch.device, tell: ProgressCallback) -> dict[str, object]:
+def train(
+    job: Job, detector: Detector, device: torch.device, tell: ProgressCallback, at_point: Callable[[Trainer], None]
+) -> dict[str, object]:
     """From the job's checkpoint, if it has one. Returns the fields of the record that training settles."""
     trainer = Trainer(detector, job.train, job.val, job.recipe, job.record.seed, device)
-    checkpoints = Checkpoints(OutputFolder(job.root).unfinished(job.key) / "checkpoint.pt")
+    checkpoints = Checkpoints(OutputFolder(job.root).checkpoint_file(job.key))
     checkpoints.resume(trainer)
 
     def after_step(trainer: Trainer) -> None:
+        if not trainer.losses and trainer.done < job.recipe.steps:
+            at_point(trainer)
         checkpoints.save_if_due(trainer)
         loss = trainer.losses[-1] if trainer.losses else trainer.curve[-1].train
         tell(Progress("training", trainer.done, job.recipe.steps, f"loss {loss:.2f}"))
 
     trainer.train(after_step)
+    at_point(trainer)  # the last, with the averaged weights
     return {
         "train_seconds": trainer.seconds if job.alone else None,
         "curve": tuple(trainer.curve),

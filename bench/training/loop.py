@@ -71,7 +71,7 @@ class Trainer:
         thaw = round(recipe.freeze * recipe.steps)
         between_points = max(STEPS_A_POINT, -(-recipe.steps // CURVE_POINTS))
         self._set_modes(frozen=self.done < thaw)
-        began = time.perf_counter() - self.seconds
+        began = time.perf_counter()
         for batch in self.sampler.batches(range(self.done, recipe.steps), self.device):
             self.losses.append(self.step(batch))
             self.done += 1
@@ -83,8 +83,9 @@ class Trainer:
                 self._set_modes(frozen=self.done < thaw)
             if self.done == thaw:
                 self.replay = Replay(self.detector, self.device)
-            self.seconds = time.perf_counter() - began
+            self.seconds += time.perf_counter() - began
             after_step(self)
+            began = time.perf_counter()
         self.average.apply()
         if not all(tensor.isfinite().all() for tensor in self.average.live):
             raise Diverged("the weights are not finite after the last step. Lower `lr`, or set `precision: fp32`.")

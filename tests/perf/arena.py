@@ -65,10 +65,11 @@ def _ask(index, method, arguments):
 class Contender(ProcessPoolExecutor):
     """A fresh process. Only shipbench's gets the allocator settings that its workers have."""
 
-    def __init__(self, module, arena):
+    def __init__(self, module, arena, threads=None):
         super().__init__(1, get_context("spawn"), _start, (arena.work / f"{module}.log",))
         self.module = module
-        with patch.dict(os.environ, ENVIRONMENT if module == "ours" else {}):
+        own = {"OMP_NUM_THREADS": str(threads or arena.cores)}
+        with patch.dict(os.environ, own | (ENVIRONMENT if module == "ours" else {})):
             self.submit(int).result()
 
     def call(self, function, *arguments):
@@ -87,6 +88,16 @@ class Arena:
     smoke: bool
     reuse: bool  # the stock trainers' earlier results
     size: int  # of the inference comparison
+    cores: int
+
+    @property
+    def gpu(self):
+        return self.machine["kind"] == "cuda"
+
+    @property
+    def runs(self):
+        """In a study."""
+        return 10 if self.gpu else 4
 
     @cached_property
     def work(self):
@@ -131,13 +142,9 @@ class Arena:
         return root
 
     def scores(self, detections, samples):
-        """In percent; None where there is nothing to score."""
-        dataset = self.split.dataset
-        matches = match(detections, samples, dataset.classes)
-        overall, inshore = score(matches), matches.subset(dataset.subsets.get("inshore", ()))
-        found = {name: overall[name] for name in ("AP", "AP50", "APl")}
-        found["inshore AP50"] = score(inshore)["AP50"] if inshore.names else None
-        return {name: None if value is None else 100 * value for name, value in found.items()}
+        """In percent."""
+        found = score(match(detections, samples, self.split.dataset.classes))
+        return {name: 100 * found[name] for name in ("AP", "AP50")}
 
 
 def as_detections(found):

@@ -5,14 +5,14 @@ from importlib.util import find_spec
 from statistics import median
 
 from arena import Contender, Line, as_detections, goal
-from training_parts import our_runs
+from training_parts import RACES, trained
 
 from shipbench.records.schema import WEIGHTS
 
-# A row of the study -> the peer, its name, its default score floor and NMS overlap, and the goal.
+# A model -> its peer's name, its default score floor and NMS overlap, and the goal.
 PEERS = {
-    "ultralytics-15": ("stock_ultralytics", "Ultralytics `predict`, YOLOv8n", 0.25, 0.7, 2),
-    "mmdet-15": ("stock_mmdet", "MMDetection `inference_detector`, YOLOX-tiny", 0.01, 0.65, 3),
+    "yolov8-n": ("Ultralytics `predict`, YOLOv8n", 0.25, 0.7, 2),
+    "yolox-tiny": ("MMDetection `inference_detector`, YOLOX-tiny", 0.01, 0.65, 2.5),
 }
 AP_FLOOR = 0.001
 AP_TOLERANCE = 0.3
@@ -40,26 +40,27 @@ def _line(comparison, theirs, ours, target=None):
 
 
 def inference(arena):
-    precisions, size = arena.machine["precisions"], arena.size
-    modes = [(runtime, precision) for runtime in ("pytorch", "openvino") for precision in precisions]
-    modes = [mode for mode in [*modes, ("onnxruntime", "fp32")] if mode[0] == "pytorch" or find_spec(mode[0])]
-    for row, (record, path) in our_runs(arena, precisions[0], PEERS).items():
-        module, title, floor, nms_iou, target = PEERS[row]
-        exports = module == "stock_ultralytics" and find_spec("openvino") is not None
+    precision, size = arena.machine["precisions"][0], arena.size
+    runtimes = ["pytorch", *(name for name in ("openvino", "onnxruntime") if find_spec(name) and not arena.gpu)]
+    for model, (title, floor, nms_iou, target) in PEERS.items():
+        (record, path), module = trained(arena, model), RACES[model].module
+        exports = module == "stock_ultralytics" and "openvino" in runtimes
         with ExitStack() as stack:
             contenders = {}
             for runtime in ["pytorch", *["openvino"] * exports]:
                 peer = stack.enter_context(Contender(module, arena))
-                contenders[runtime] = peer.hold("load", path / WEIGHTS, record.model.classes, size, runtime)
+                contenders["stock", runtime] = peer.hold("load", path / WEIGHTS, record.model.classes, size, runtime)
             ours = stack.enter_context(Contender("ours", arena))
-            for mode in modes:
-                contenders[mode] = ours.hold("Ours", record.model, path / WEIGHTS, size, nms_iou, *mode)
+            for runtime in runtimes:
+                contenders[runtime] = ours.hold("Ours", record.model, path / WEIGHTS, size, nms_iou, runtime, precision)
             figures = _race(arena, contenders, floor)
-        for mode in modes:
-            comparison = f"Image to boxes, {title}, {size} px; ours in {' '.join(mode)}"
-            yield _line(comparison, figures["pytorch"], figures[mode], target if mode[1] == "bf16" else None)
-        for runtime in ("pytorch", "openvino") if exports else ():
-            comparison = (
-                f"Image to boxes, Ultralytics' own OpenVINO export, {size} px; ours in {runtime} {precisions[0]}"
-            )
-            yield _line(comparison, figures["openvino"], figures[runtime, precisions[0]])
+            flops, peak = ours.call("flops_an_image", record.model, size), ours.call("peak_flops", precision)
+        for runtime in runtimes:
+            comparison, wanted = f"Image to boxes, {title}, {size} px; ours in {runtime}", 3 if arena.gpu else target
+            yield _line(comparison, figures["stock", "pytorch"], figures[runtime], wanted * (runtime == "pytorch"))
+        if exports:
+            comparison = f"Image to boxes, Ultralytics' own OpenVINO export, {size} px; ours in openvino"
+            yield _line(comparison, figures["stock", "openvino"], figures["openvino"])
+        if not arena.gpu:
+            shares = (f"{1000 * flops / figures[side][0] / peak:.0%}" for side in (("stock", "pytorch"), "pytorch"))
+            yield Line(f"Share of the matrix-multiply peak of {peak / 1e9:.0f} GFLOP/s, {title}", *shares)

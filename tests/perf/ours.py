@@ -1,53 +1,32 @@
-"""shipbench's side of the comparisons, through the Trainer and the Predictor that its workers use."""
+"""shipbench's side of the comparisons, through the Predictor that its workers use."""
 
 import time
 from dataclasses import replace
 
 import numpy as np
 import torch
-from clocks import Rate, Timed, TimedScene
-from torch.utils.flop_counter import FlopCounterMode
+from clocks import Timed, TimedScene
 
 from shipbench.baselines.detector import Limits
 from shipbench.baselines.weights.loading import load_exact
 from shipbench.datasets.dataset import corners
 from shipbench.datasets.images import read_image
-from shipbench.inference.devices import REDUCED, hardware, precisions
+from shipbench.inference.complexity import count_gflops
+from shipbench.inference.devices import REDUCED, hardware, pick_device, precisions
 from shipbench.inference.model import build, place
 from shipbench.inference.predictor import Predictor, recorded_predictor
-from shipbench.records.schema import Model
-from shipbench.studies.catalog import CATALOG
-from shipbench.studies.recipe import Recipe, resolve
-from shipbench.training.loop import Trainer
 
-CPU = torch.device("cpu")
+DEVICE = pick_device("auto")
 MATRIX_SIDES = (512, 1024, 2048)
 
 
 def machine():
-    return {**hardware(CPU).model_dump(), "precisions": list(precisions(CPU)), "torch": str(torch.__version__)}
+    versions = {"torch": str(torch.__version__), "instructions": torch.backends.cpu.get_cpu_capability()}
+    return {**hardware(DEVICE).model_dump(), "precisions": list(precisions(DEVICE)), **versions}
 
 
-def _trainer(name, samples, classes, changes):
-    recipe = resolve(Recipe(images=10**6, **changes), samples)
-    model = Model(factory=CATALOG[name].factory, options=dict(CATALOG[name].options), classes=classes)
-    return Trainer(place(build(model, recipe.size), CPU, recipe.precision), samples, (), recipe, 0, CPU)
-
-
-def images_a_second(name, samples, classes, changes, seconds):
-    trainer = _trainer(name, samples, classes, changes)
-    with Rate(seconds) as rate:
-        trainer.train(lambda _: rate.step(trainer.recipe.batch))
-    return rate.value
-
-
-def flops_an_image(name, samples, classes, changes):
-    """Convolutions and matrix products, forward and backward."""
-    trainer = _trainer(name, samples, classes, changes | {"batch": 2, "precision": "fp32"})
-    [batch] = trainer.sampler.batches(range(1), CPU)
-    with FlopCounterMode(display=False) as counter:
-        sum(term.sum() for term in trainer.detector.train().loss(batch).values()).backward()
-    return counter.get_total_flops() / len(batch.images)
+def flops_an_image(model, size):
+    return 1e9 * count_gflops(build(model, size), size, torch.device("cpu"))
 
 
 def peak_flops(precision):
@@ -70,7 +49,7 @@ class Ours(Timed):
     def __init__(self, model, weights, size, nms_iou, runtime, precision):
         detector = build(model, size)
         load_exact(detector, weights)
-        self.predictor = Predictor(place(detector, CPU, precision), size, Limits(nms_iou=nms_iou), CPU, runtime)
+        self.predictor = Predictor(place(detector, DEVICE, precision), size, Limits(nms_iou=nms_iou), DEVICE, runtime)
 
     def predict(self, image, floor):
         if self.predictor.limits.score != floor:
@@ -87,7 +66,7 @@ def as_rows(found):
 
 class Scenes(TimedScene):
     def __init__(self, run):
-        self.predictor = recorded_predictor(run, CPU)
+        self.predictor = recorded_predictor(run, DEVICE)
 
     def rows(self, path, floor):
         self.predictor.limits = replace(self.predictor.limits, score=floor)

@@ -6,7 +6,7 @@ from statistics import median
 import numpy as np
 from arena import Contender, Line, as_detections, goal
 from PIL import Image
-from training_parts import our_runs
+from training_parts import trained
 
 from shipbench.datasets.dataset import OBJECT_FIELDS, corners
 from shipbench.datasets.images import read_image
@@ -14,7 +14,6 @@ from shipbench.evaluation.matching import match
 from shipbench.evaluation.scores import score
 from shipbench.records.schema import WEIGHTS
 
-ROW = "ultralytics-15"
 WIDTH = 7000
 AP_FLOOR, TIMED_FLOOR = 0.001, 0.25
 TURNS = 3
@@ -75,4 +74,4 @@ def race(arena, record, path):
 
 
 def scenes(arena):
-    yield from race(arena, *our_runs(arena, arena.machine["precisions"][0], [ROW])[ROW])
+    yield from race(arena, *trained(arena, "yolov8-n"))

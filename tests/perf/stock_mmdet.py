@@ -1,6 +1,6 @@
 """YOLOX-tiny through MMDetection's own Runner, pipeline and `inference_detector`, with its shipped config."""
 
-import time
+import os
 from pathlib import Path
 
 import torch
@@ -40,34 +40,27 @@ def _runner(staged, classes, size, epochs):
     constant.update(begin=last, end=last + 1)
     config.custom_hooks[0].num_last_epochs = 1
     config.default_hooks.checkpoint = None
-    config.update(work_dir=str(Path("mmdet-runs").resolve()), randomness={"seed": 0})
+    config.update(work_dir=str(Path(f"mmdet-runs-{os.getpid()}").resolve()), randomness={"seed": 0})
     unused = {f"{stage}_{part}": None for stage in ("val", "test") for part in ("cfg", "dataloader", "evaluator")}
     config.update(unused)
     return Runner.from_cfg(config)
 
 
 class Watch(Hook):
-    def __init__(self, step=lambda images: None):
-        self.step, self.seconds = step, 0.0
-
-    def before_train_epoch(self, runner):
-        self.began = time.perf_counter()
+    def __init__(self, step):
+        self.step = step
 
     def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
         self.step(len(data_batch["inputs"]))
 
-    def after_train_epoch(self, runner):
-        self.seconds += time.perf_counter() - self.began
-
 
 def train(staged, classes, size, epochs, parts):
-    """The seconds inside its training epochs, and its averaged weights' boxes on each list of images."""
-    runner, watch = _runner(staged, classes, size, epochs), Watch()
-    runner.register_hook(watch, "LOWEST")
+    """Its averaged weights' boxes on each list of images."""
+    runner = _runner(staged, classes, size, epochs)
     runner.train()
     [average] = (hook.ema_model.module for hook in runner.hooks if isinstance(hook, EMAHook))
     trained = Stock(average.state_dict(), classes, size)
-    return watch.seconds, [trained.detect(paths, 0.001) for paths in parts]
+    return [trained.detect(paths, 0.001) for paths in parts]
 
 
 def images_a_second(staged, classes, size, seconds):
@@ -80,7 +73,9 @@ def images_a_second(staged, classes, size, seconds):
 
 class Stock(Timed):
     def __init__(self, state, classes, size):
-        self.model = init_detector(_config(classes, size), palette="random", device="cpu")
+        self.model = init_detector(
+            _config(classes, size), palette="random", device="cuda" if torch.cuda.is_available() else "cpu"
+        )
         self.model.load_state_dict(state)
 
     def predict(self, image, floor):
@@ -89,7 +84,7 @@ class Stock(Timed):
 
     def rows(self, result):
         found = result.pred_instances
-        return torch.column_stack([found.bboxes, found.scores, found.labels]).numpy()
+        return torch.column_stack([found.bboxes, found.scores, found.labels]).cpu().numpy()
 
 
 def load(weights, classes, size, runtime):

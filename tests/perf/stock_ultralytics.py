@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from pathlib import Path
 
 CONFIG = Path("ultralytics-config").resolve()
@@ -26,17 +25,15 @@ for font in ("Arial.ttf", "Arial.Unicode.ttf"):  # or the trainer fetches one, e
 
 def _train(model, staged, size, **changes):
     places = {"data": staged / "data.yaml", "project": Path("ultralytics-runs").resolve(), "exist_ok": True}
-    model.train(**places, imgsz=size, device="cpu", pretrained=False, plots=False, **changes)
+    model.train(**places, imgsz=size, pretrained=False, plots=False, **changes)
 
 
 def train(staged, classes, size, epochs, parts):
-    """The seconds inside its training epochs, and its best checkpoint's boxes on each list of images."""
-    model, marks = YOLO("yolov8n.yaml"), []
-    for event in ("on_train_epoch_start", "on_train_epoch_end"):  # validation and saving follow the second
-        model.add_callback(event, lambda _: marks.append(time.perf_counter()))
+    """Its best checkpoint's boxes on each list of images."""
+    model = YOLO("yolov8n.yaml")
     _train(model, staged, size, epochs=epochs, name=f"epochs-{epochs}")
     trained = Stock(YOLO(model.trainer.best), size)
-    return sum(marks[1::2]) - sum(marks[::2]), [trained.detect(paths, 0.001) for paths in parts]
+    return [trained.detect(paths, 0.001) for paths in parts]
 
 
 def images_a_second(staged, classes, size, seconds):
@@ -47,7 +44,7 @@ def images_a_second(staged, classes, size, seconds):
             rate.step(len(trainer.train_loader.dataset) / len(trainer.train_loader))
 
         model.add_callback("on_train_batch_end", count)
-        _train(model, staged, size, val=False, save=False, name="throughput")
+        _train(model, staged, size, val=False, save=False, name=f"throughput-{os.getpid()}")
     return rate.value
 
 
@@ -56,10 +53,10 @@ class Stock(Timed):
         self.model, self.size = model, size
 
     def predict(self, image, floor):
-        return self.model.predict(image, imgsz=self.size, conf=floor, device="cpu", verbose=False)
+        return self.model.predict(image, imgsz=self.size, conf=floor, verbose=False)
 
     def rows(self, results):
-        return results[0].boxes.data.numpy()
+        return results[0].boxes.data.cpu().numpy()
 
 
 def load(weights, classes, size, runtime):

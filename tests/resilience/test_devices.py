@@ -1,28 +1,28 @@
-from dataclasses import replace
+"""Runs side by side."""
+
 from threading import Barrier
 
 from shipbench.sweep.local import Local
 
 
-def test_runs_train_side_by_side_and_are_timed_alone(project, local, monkeypatch):
-    """Two CPU workers stand in for two GPUs."""
+def test_runs_side_by_side_give_what_they_give_in_turn_and_one_short_of_memory_goes_alone(project, local, train):
     study = project()
-    study.write(study.row("a"), study.row("b"), study.row("c", trouble="nan"))
+    study.write(study.row("a"), study.row("b", trouble="crowded"), study.row("c", trouble="nan"))
     a, b, c = study.plan(local).jobs
-    both_training = Barrier(2, timeout=240)
+    both_training, waited = Barrier(2, timeout=240), set()
 
     def watch(job, progress):
-        if (progress.stage, progress.done) == ("training", 1):
+        if job is not c and progress.stage == "training" and job not in waited:
+            waited.add(job)
             both_training.wait()
 
-    with Local("cpu") as executor:
-        machine = replace(executor.machine(), devices=("cpu", "cpu"))
-        monkeypatch.setattr(executor, "machine", lambda: machine)
-        failures = dict(executor.execute([a, b, c], watch))
-        executor.time([a, b], lambda _: None)
+    with Local("cpu", jobs=2) as executor:
+        endings = list(executor.execute([a, b, c], watch))
 
-    assert (failures[a], failures[b]) == (None, None)
-    assert "not finite" in failures[c]
-    assert study.out.record(a.key).train_seconds is None  # it shared its device
-    assert study.out.timing(a.key).fps > 0
-    assert study.out.timing(b.key).fps > 0
+    assert endings[-1] == (b, None)
+    assert dict(endings)[a] is None
+    assert "not finite" in dict(endings)[c]
+    assert study.out.record(a.key).train_seconds is None  # two runs shared the one core
+    assert study.steps_taken("b") == study.steps  # it went on from its checkpoint
+    for job, again in zip((a, b), study.plan(local, study.root / "in-turn").jobs, strict=False):
+        assert train(again) == (study.out.run(job.key) / "predictions.json").read_bytes()

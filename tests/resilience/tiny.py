@@ -29,7 +29,7 @@ class Tiny(shipbench.Detector):
         )
 
     def loss(self, batch):
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() and len(batch.images) > 2:  # a step, and not the harness trying it out
             self.misbehave(batch.progress)
         scores, boxes = self.decode(batch.images)
         is_object, errors = torch.zeros_like(scores), [boxes.new_zeros(1, 4)]
@@ -58,6 +58,9 @@ class Tiny(shipbench.Detector):
         if self.trouble == "memory":
             torch.empty(1 << 60, dtype=torch.uint8)
         if progress >= 0.5:
+            if self.trouble == "crowded" and not (HERE / "ran-out").exists():
+                (HERE / "ran-out").touch()
+                raise MemoryError
             while (HERE / f"pause-{self.label}").exists():
                 (HERE / f"paused-{self.label}").write_text(str(os.getpid()))
                 time.sleep(0.05)

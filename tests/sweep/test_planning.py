@@ -9,10 +9,12 @@ import pytest
 from rich.console import Console
 
 from shipbench import InputError
-from shipbench.sweep.local import Machine
+from shipbench.studies.catalog import spec_of
+from shipbench.sweep.machine import Machine
+from shipbench.sweep.messages import Trial
 from shipbench.sweep.plan import RunOptions, make_plan
 
-CPU = SimpleNamespace(machine=lambda: Machine("cpu", ("cpu",), ("fp32",)), reads=lambda *_: ())
+CPU = SimpleNamespace(machine=lambda: Machine("cpu", ("cpu",), ("fp32",)), trial=lambda *_: Trial())
 
 
 @pytest.fixture
@@ -34,7 +36,8 @@ def by_row(plan):
 def test_cheap_rows_run_first_but_the_table_keeps_the_papers_order(plan):
     made = plan("table3", seeds=[0, 1])
     order = [(row.name, job.record.seed) for job, row in made.jobs.items()]
-    assert (order[0], order[14], order[15]) == (("yolov8-n", 0), ("centernet", 0), ("yolov8-n", 1))
+    assert [seed for _, seed in order] == [0] * 15 + [1] * 15
+    assert order.index(("yolov8-n", 0)) < order.index(("yolov8-s", 0)) < order.index(("yolox-x", 0))
     assert [entry.row for entry in made.manifest.entries[:3]] == ["yolov3", "yolov3", "yolov4-tiny"]
 
 
@@ -48,12 +51,19 @@ def test_a_proposed_model_gets_its_baselines_recipe_and_start(plan, study, rows,
     assert len({(job.recipe, job.start) for job in jobs}) == 1
 
 
-def test_rows_that_see_fewer_images_are_short(plan):
-    short = {entry.row for entry in plan("table3").manifest.entries if entry.short}
-    assert {"centernet", "yolox-x"} <= short
-    assert not short & {"yolov8-n", "yolox-tiny", "afmsffnet"}
-    assert all(entry.short for entry in plan("table3", steps=3).manifest.entries)
-    assert not any(entry.short for entry in plan("table3", profile="paper").manifest.entries)
+@pytest.mark.parametrize("profile", ["quick", "cpu", "paper"])
+@pytest.mark.parametrize("study", ["table3", "extended", "ship-fire"])
+def test_a_profile_has_one_schedule_and_lightens_no_model(plan, study, profile):
+    made = plan(study, profile=profile, seeds=[0])
+    assert {job.recipe.images for job in made.jobs} == {made.manifest.images}
+    assert all(job.model.options == spec_of(row).options for job, row in made.jobs.items())
+
+
+def test_a_row_whose_extra_is_missing_is_left_out_unless_it_is_asked_for(plan, monkeypatch):
+    monkeypatch.setattr("shipbench.sweep.plan.find_spec", lambda _: None)
+    assert "d-fine-s" not in by_row(plan("extended"))
+    with pytest.raises(InputError, match=r"pip install .*transformers"):
+        plan("extended", models=["d-fine-s"])
 
 
 def test_each_profile_starts_as_it_says(plan):

@@ -8,7 +8,7 @@ anchor_report: true
 # Fires fill much of a picture, so they train on whole images, and small ones will do.
 profiles:
   quick: {recipe: {size: 160}}
-  cpu: {recipe: {size: 224, crop: auto, images: 24000, batch: 16}, models: {ssd: {recipe: {images: 4800, batch: 8}}}}
+  cpu: {recipe: {size: 224, crop: auto, images: 24000, batch: 16}}
 
 rows:
   - yolov3-tiny
