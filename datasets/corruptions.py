@@ -50,9 +50,9 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "speckle": Kind(_speckle, "Speckle (relative SD)", 0, (0.2, 0.4, 0.8), (0.01, 2)),
-    "blur": Kind(_blur, "Blur (sigma, px)", 0, (1, 2, 4), (0.1, 32)),
-    "resolution": Kind(_resolution, "Resolution (times lower)", 1, (2, 4, 8), (1, 32)),
+    "speckle": Kind(_speckle, "Speckle (SD)", 0, (0.2, 0.4, 0.8), (0.01, 2)),
+    "blur": Kind(_blur, "Blur (px)", 0, (1, 2, 4), (0.1, 32)),
+    "resolution": Kind(_resolution, "Resolution (1/n)", 1, (2, 4, 8), (1, 32)),
     "gain": Kind(_gain, "Gain (dB)", 0, (-12, -6, 6, 12), (-40, 40)),
 }
 

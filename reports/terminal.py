@@ -78,6 +78,11 @@ def _lines(sheet: Sheet, width: int) -> Iterator[Text]:
     names, *others = zip(*cells(sheet), strict=True)
     labels = [_shortened(cell.text, max(24, width * 5 // 8)) for cell in names]
     strips = [_strip(column, body) for column, body in zip(sheet.columns[1:], others, strict=True)]
+    for group, members in groupby(strips, lambda strip: strip.group):  # a heading may be wider than its columns
+        first, *rest = members
+        lacking = cell_len(group) + 2 - first.width - sum(strip.width + 1 for strip in rest)
+        for line in first.lines if group else ():
+            line.pad_left(max(lacking, 0))
     for later, block in enumerate(_blocks(sheet.columns[0], labels, strips, width)):
         gap = Text(" " * (1 + (sum(strip.width + 2 for strip in block) <= width)))
         over = Text(style="italic")

@@ -19,7 +19,7 @@ from shipbench.evaluation.table import Matches
 from shipbench.records.schema import MATCHES, ExtraScores, OtherSet
 from shipbench.reports.figures.corruptions import against_strength
 from shipbench.reports.figures.style import Plot
-from shipbench.reports.sheet import PLUS_MINUS, Column, Mark, Sheet
+from shipbench.reports.sheet import MINUS, PLUS_MINUS, Column, Mark, Sheet
 from shipbench.statistics.evidence import Evidence
 
 CORRUPTIONS = "corruptions"
@@ -157,7 +157,7 @@ def _corruptions(analysis: Analysis) -> Sheet:
         MODEL,
         Column("AP50", "Clean", "", 1, 100),
         *(
-            Column(f"AP50:{name}", f"{test.strength:g}", KINDS[test.kind].heading, 1, 100)
+            Column(f"AP50:{name}", f"{test.strength:g}".replace("-", MINUS), KINDS[test.kind].heading, 1, 100)
             for name, test in zip(names, tests, strict=True)
         ),
         Column("AP50:mean", "Mean", "", 1, 100, spread="AP50:mean_sd"),

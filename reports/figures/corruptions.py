@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from shipbench.reports.figures.panels import model_lines
 from shipbench.reports.figures.style import GREY
+from shipbench.reports.sheet import MINUS
 
 
 def against_strength(figure: Figure, points: pd.DataFrame, clean: Mapping[str, float]) -> None:
@@ -18,6 +19,6 @@ def against_strength(figure: Figure, points: pd.DataFrame, clean: Mapping[str, f
             axes.fill_between(model["x"], low, high, color=line.get_color(), alpha=0.15, linewidth=0)
         axes.axvline(clean[str(heading)], color=GREY, linewidth=0.7, linestyle="dotted")
         strengths = panel["x"].unique()
-        axes.set_xticks(strengths, [f"{strength:g}" for strength in strengths])
+        axes.set_xticks(strengths, [f"{strength:g}".replace("-", MINUS) for strength in strengths])
         axes.set(title="", xlabel=heading)
     panels[0].set_ylim(bottom=0)

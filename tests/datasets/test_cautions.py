@@ -7,6 +7,7 @@ from shipbench.datasets.cautions import problem_cautions
 from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.splits import make_split, select
+from shipbench.sweep.data import describe
 
 
 def sizes(dataset):
@@ -70,8 +71,9 @@ def test_a_test_set_with_no_label_file_gives_way_to_val(files):
 
 def test_a_class_that_training_never_sees_is_stated_with_its_cost(files):
     files.voc("a"), files.voc("b", files.object() + files.object(name="buoy")), files.lists(train="a", test="b")
-    with pytest.warns(InputWarning, match="an object of 'buoy', but the test set has 1.* at most 50.0%"):
-        make_split(open_dataset(files.root), "given")
+    with pytest.warns(InputWarning, match="an object of 'buoy', but the test set has 1.* at most 50.0%") as caught:
+        split = make_split(open_dataset(files.root), "given")
+    assert describe(split, None).cautions == (str(caught[0].message),)
 
 
 def test_an_empty_val_folder_is_left_out_with_a_note(files):

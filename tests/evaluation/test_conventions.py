@@ -197,6 +197,7 @@ def test_an_unsplit_folder_is_scored_whole(trial, draw_shapes):
     assert (gap.scope.images, gap.a.recall, gap.b.recall, evaluate(half, root).scope.images) == (20, 1, 0.5, 20)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_study_states_what_its_labels_and_predictions_did_to_its_scores(trial, draw_shapes):
     root = draw_shapes(trial.folder / "data")
@@ -214,3 +215,12 @@ def test_a_study_states_what_its_labels_and_predictions_did_to_its_scores(trial,
 def test_real_detections_raise_no_doubt(real_data):
     for path in (real_data / "reference/ssdd-detections").glob("*.json"):
         assert evaluate(path, "ssdd")["AP50"] > 0.75
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_cocos_own_example_keeps_its_published_score_when_shifted(real_data, tmp_path, shift):
+    home = real_data / "reference/cocoapi"
+    rows = json.loads((home / "instances_val2014_fakebbox100_results.json").read_text())
+    (path := tmp_path / "a.json").write_text(json.dumps([r | {"category_id": r["category_id"] + shift} for r in rows]))
+    with pytest.warns(InputWarning, match="are read so"):
+        assert evaluate(path, home / "instances_val2014_100.json").AP == pytest.approx(0.504581, abs=1e-6)
