@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,11 @@ from PIL import Image
 
 import shipbench
 from shipbench.analysis.tables import write_tables
+from shipbench.baselines.spec import Start
 from shipbench.datasets.corruptions import Corruption
 from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.opening import open_dataset
+from shipbench.datasets.splits import make_split
 from shipbench.records.folder import OutputFolder
 from shipbench.studies.loader import load_study
 from shipbench.sweep.extra_sets import extra_sets
@@ -50,12 +52,10 @@ def home(tmp_path_factory, example, shapes, draw_shapes):
     return home
 
 
-@pytest.fixture(scope="module")
-def changed(home, local):
-    """The plan of the same study with one more strength."""
-    path = home / "changed.yaml"
-    path.write_text((home / "study.yaml").read_text().replace("-12", "[-12, 6]"))
-    return make_plan(RunOptions(path, out=home / "out"), local, make_console(quiet=True))
+def sets_of(home, shapes, validating=False, **changes):
+    study = load_study(home / "study.yaml").model_copy(update=changes)
+    job = SimpleNamespace(root=home / "out", first=None, start=Start())
+    return extra_sets(study, make_split(open_dataset(shapes)), [job], validating)
 
 
 def table(folder, name):
@@ -97,10 +97,11 @@ def test_a_corrupted_score_equals_that_of_images_that_were_darkened_on_disk(home
     assert (home / "out/figures/corruptions.pdf").exists()
 
 
-def test_only_what_is_new_or_damaged_is_predicted_and_nothing_trains_again(home, local, changed):
+@pytest.mark.slow
+def test_only_what_is_new_or_damaged_is_predicted_and_nothing_trains_again(home, local):
     folder = OutputFolder(shutil.copytree(home / "out", home / "copy"))
-    (job,) = changed.jobs
-    job = replace(job, root=folder.root)
+    (path := home / "changed.yaml").write_text((home / "study.yaml").read_text().replace("-12", "[-12, 6]"))
+    (job,) = make_plan(RunOptions(path, out=folder.root), local, make_console(quiet=True)).jobs
     assert (folder.damaged(job.key), [extra.name for extra in job.missing_extras(folder)]) == (set(), ["gain 6"])
     other, speckle, *_ = (folder.extra(extra.key, job.key) for extra in job.extras)
     before = {path: path.read_bytes() for path in folder.root.glob("extra/*/*/*.json")}
@@ -114,6 +115,19 @@ def test_only_what_is_new_or_damaged_is_predicted_and_nothing_trains_again(home,
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
+def test_stored_scores_are_reused_until_a_label_changes(home, shapes):
+    folder, other = OutputFolder(home / "out"), shutil.copytree(home / "other", home / "moved/other")
+    (entry,) = folder.manifest().entries
+
+    def stored():
+        extras = sets_of(home, shapes, test_on=[str(other)]).extras
+        return [folder.extra_scores(extra.key, entry.key) is not None for extra in extras]
+
+    assert stored() == [True, True, True]
+    (other / "Annotations/030.xml").write_text("<annotation/>")
+    assert stored() == [False, True, True]
+
+
 def test_a_pack_rebuilds_both_tables_without_predictions_or_paths(home, shapes):
     for name, data in (("pack", None), ("relabelled", shapes)):
         packed = shipbench.pack(home / "out", home / name, data=data)
@@ -124,18 +138,17 @@ def test_a_pack_rebuilds_both_tables_without_predictions_or_paths(home, shapes):
         assert str(home) not in (packed / "study.json").read_text()
 
 
-def test_a_set_that_cannot_be_scored_is_refused_before_training(home, changed, shapes, draw_shapes):
+def test_a_set_that_cannot_be_scored_is_refused_before_training(home, shapes, draw_shapes):
     draw_shapes(home / "cars", 4, ("car",), seed=2)
     shutil.copytree(shapes, home / "seen").joinpath("ImageSets/Main/test.txt").write_text("000\n001")
     for name, message in (("cars", "joined by name"), ("seen", "every test image of seen shares"), ("gone", "no such")):
-        study = changed.manifest.study.model_copy(update={"test_on": [str(home / name)]})
         with pytest.raises(InputError, match=f"test_on: .*{message}"):
-            extra_sets(study, changed.planner.split, list(changed.jobs), validating=False)
+            sets_of(home, shapes, test_on=[str(home / name)])
 
 
-def test_choosing_on_validation_looks_at_no_other_test_set(changed):
-    made = extra_sets(changed.manifest.study, changed.planner.split, list(changed.jobs), validating=True)
-    assert (made.others, [extra.name for extra in made.extras]) == ((), ["speckle 2", "gain -12", "gain 6"])
+def test_choosing_on_validation_looks_at_no_other_test_set(home, shapes):
+    made = sets_of(home, shapes, validating=True)
+    assert (made.others, [extra.name for extra in made.extras]) == ((), ["speckle 2", "gain -12"])
 
 
 @pytest.mark.parametrize(
