@@ -9,7 +9,9 @@ import torch
 from shipbench import Limits
 from shipbench.baselines.anchors import cluster_anchors
 from shipbench.baselines.weights.loading import load_exact
+from shipbench.datasets.images import read_image
 from shipbench.datasets.opening import open_dataset
+from shipbench.datasets.windows import Framing
 from shipbench.evaluation.matching import match
 from shipbench.evaluation.scores import score
 from shipbench.inference.devices import precisions
@@ -118,6 +120,19 @@ def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp
     assert 0 < len(first.scores) <= 20
     np.testing.assert_array_equal(first.boxes, second.boxes)
     np.testing.assert_array_equal(first.scores, second.scores)
+
+
+@pytest.mark.parametrize("name", slow_but(["yolox-tiny"]))
+def test_a_model_gives_each_window_of_a_scene_the_scores_of_that_window_alone(name, samples):
+    predictor = Predictor(trained(name, samples, 1, "adamw", 1e-4)[0], Framing(SIZE, 0.75), Limits(0, 0.5, 5), CPU)
+    image = read_image(samples[0].path)
+    [alone], [found] = (
+        predictor([image]),
+        predictor.find([np.pad(np.tile(image, (3, 3, 1)), [(128, 0), (0, 0), (0, 0)])]),
+    )
+    assert (found.boxes[:, 1] >= 128).all()
+    assert len(found.scores) == 9 * len(alone.scores)
+    assert found.scores.max(initial=0) == pytest.approx(alone.scores.max(initial=0), rel=0.1)
 
 
 @pytest.mark.parametrize("name", slow_but(["yolov8-n"]))  # tests/sweep trains through every adapter

@@ -14,6 +14,7 @@ PARTS = {
     "inference": ("inference_part", 3),
     "busy": ("training_parts", 4),
     "scenes": ("scenes_part", 3),
+    "raster": ("scenes_part", 2),
     "evaluation": ("command_parts", 5),
     "startup": ("command_parts", 1),
     "budgets": ("training_parts", 20),  # only on request

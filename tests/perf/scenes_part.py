@@ -1,9 +1,14 @@
 """A whole scene, from its file to boxes: one set of weights and one grid of windows, in SAHI and in shipbench."""
 
+import subprocess
+import sys
+import time
 from dataclasses import replace
 from statistics import median
 
 import numpy as np
+import psutil
+import rasterio
 from arena import Contender, Line, as_detections, goal
 from PIL import Image
 from training_parts import trained
@@ -17,6 +22,7 @@ from shipbench.records.schema import WEIGHTS
 WIDTH = 7000
 AP_FLOOR, TIMED_FLOOR = 0.001, 0.25
 TURNS = 3
+RASTERS = (1600, 1600), (12_500, 8500), (25_000, 17_000)
 
 
 def pasted(samples, path):
@@ -75,3 +81,43 @@ def race(arena, record, path):
 
 def scenes(arena):
     yield from race(arena, *trained(arena, "yolov8-n"))
+
+
+def _tiled(scene, path, width, height):
+    """The scene, repeated, as a GeoTIFF of 16-bit amplitudes that has data everywhere."""
+    row = np.tile(read_image(scene.path)[..., 0].astype(np.uint16) * 8 + 40, (1, -(-width // scene.width)))[:, :width]
+    grid = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 400_000, 0, -10, 5_800_000)}
+    with rasterio.open(path, "w", "GTiff", width, height, 1, dtype="uint16", **grid) as file:
+        for top in range(0, height, len(row)):
+            file.write(row[: height - top], 1, window=((top, min(height, top + len(row))), (0, width)))
+
+
+def _predict(run, path, out):
+    """The command's seconds, and its peak memory in GB."""
+    began, peak = time.perf_counter(), 0
+    words = [sys.executable, "-m", "shipbench", "predict", run, path, "--out", out, "--device", "cpu"]
+    process = psutil.Popen(words, stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
+        raise SystemExit(f"predict ended with status {process.returncode}.")
+    return time.perf_counter() - began, peak / 1e9
+
+
+def raster(arena):
+    """`shipbench predict` as a whole process. The smallest raster shows what starting it costs."""
+    scene, _ = pasted(arena.split.test, arena.work / "scene.tif")
+    run, path = trained(arena, "yolov8-n")[1], arena.work / "rasters" / "raster.tif"
+    path.parent.mkdir(exist_ok=True)
+    for width, height in RASTERS[: 1 if arena.smoke else None]:
+        _tiled(scene, path, width, height)
+        seconds, memory = _predict(run, path, arena.work / "raster-boxes")
+        path.unlink()
+        verdict = f"under 2 GB: {'met' if memory < 2 else 'MISSED'}"
+        yield Line(
+            f"`predict` on a 16-bit GeoTIFF of {width:,} x {height:,}",
+            "",
+            f"{seconds:.1f} s; {memory:.2f} GB",
+            goal=verdict,
+        )
