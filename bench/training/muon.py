@@ -20,15 +20,28 @@ LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
-    """[B, M, N] -> the same singular vectors with singular values near 1, by Newton-Schulz iteration."""
+    """[B, M, N] -> the same singular vectors with singular values near 1, by Newton-Schulz iteration.
+
+    Each round multiplies X by a polynomial in X X^T. So several rounds are worked out on that small matrix alone, and
+    the long X is multiplied once. In bf16 its rounding errors grow too fast for more than two.
+    """
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
-    a, b, c = QUINTIC
-    x: Tensor = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-    for _ in range(ROUNDS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    together = 2 if matrices.dtype is torch.bfloat16 else ROUNDS
+    gram = matrices @ matrices.mT
+    squares = gram.diagonal(dim1=1, dim2=2).sum(dim=1, dtype=torch.float32).clamp(min=1e-24)[:, None, None]
+    x = (_rounds((gram / squares).to(gram.dtype), together) * squares.rsqrt()).to(gram.dtype) @ matrices
+    for _ in range(together, ROUNDS, together):
+        x = _rounds(x @ x.mT, together) @ x
     return x
+
+
+def _rounds(gram: Tensor, count: int) -> Tensor:
+    """What `count` rounds multiply X by, if `gram` is X X^T."""
+    a, b, c = QUINTIC
+    factor = torch.baddbmm(gram, gram, gram, beta=b, alpha=c)
+    factor.diagonal(dim1=1, dim2=2).add_(a)
+    return factor if count == 1 else _rounds(factor @ gram @ factor, count - 1) @ factor
 
 
 def hidden_kernels(detector: Detector) -> set[Tensor]:

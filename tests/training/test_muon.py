@@ -17,6 +17,20 @@ def test_orthogonalizing_keeps_the_singular_vectors_and_evens_out_the_values(sha
     assert 0.65 < in_basis.diag().min() <= in_basis.diag().max() < 1.25
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 2e-3), (torch.bfloat16, 0.1)])
+@pytest.mark.parametrize("rank", [0, 1, 8, 96])
+def test_each_singular_value_follows_the_quintic_at_any_rank(dtype, error, rank):
+    generator = torch.Generator().manual_seed(rank)
+    matrix = torch.randn(96, rank, generator=generator) @ torch.randn(rank, 864, generator=generator)
+    matrix = (1e-5 * matrix).to(dtype)
+    values = torch.linalg.svdvals(matrix.double())
+    values /= values.norm().clamp(min=1e-12)
+    for _ in range(4):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    found = torch.linalg.svdvals(orthogonalize(matrix[None])[0].double())
+    torch.testing.assert_close(found, values.sort(descending=True).values, atol=error, rtol=0)
+
+
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 def test_steps_equal_torchs_muon_on_kernels_and_its_adamw_on_the_rest(layout):
     torch.manual_seed(0)
