@@ -8,7 +8,7 @@ import pandas as pd
 
 from shipbench.analysis.contrasts import Contrasts, ablation, differences
 from shipbench.analysis.notes import flag, sentence
-from shipbench.analysis.results import MARKS, Results, summarise
+from shipbench.analysis.results import Results, summarise
 from shipbench.reports.sheet import Column, Marks, Name, Sheet
 
 
@@ -29,12 +29,23 @@ class Analysis:
 
     @property
     def featured(self) -> list[str]:
-        """The finished rows that the study's tables picture, or else the baseline and the best other row."""
+        """The finished rows that the study's tables picture, or else the baseline and the best other row.
+
+        A row that was trained here comes before one that was only filled in.
+        """
         results = self.results
         if declared := results.finished(dict.fromkeys(row for table in results.tables for row in table.pictured)):
             return declared
         rows = list(self.differences.rows) or results.finished()
-        return rows[:1] + list(self.summary.loc[rows[1:], "AP"].dropna().nlargest(1).index)
+        others = results.trained_here(rows[1:]) or rows[1:]
+        others = [row for row in others if row in results.ranked()] or others
+        return rows[:1] + list(self.summary.loc[others, "AP"].dropna().nlargest(1).index)
+
+    @property
+    def pictured(self) -> list[str]:
+        """The featured rows that have boxes; others make up for those that were only filled in."""
+        own, featured = self.results.trained_here(), self.featured
+        return list(dict.fromkeys([*self.results.trained_here(featured), *own]))[: len(featured)]
 
     def sheet(
         self,
@@ -51,17 +62,14 @@ class Analysis:
         """A table about `rows`. Its `notes` go to the methods, and a short `legend` stands under it."""
         results = self.results
         values = values.assign(**results.provenance).reset_index(drop=True)
-        declared = {row.name: Name(results.titles[row.name], row.latex_title, row.cite) for row in results.study.rows}
+        declared = {row.name: Name(row.title or row.name, row.latex_title, row.cite) for row in results.study.rows}
         names = {place: declared[row] for place, row in enumerate(values.get("model", ())) if row in declared}
-        labels = enumerate(values["label"] if "model" in values and "label" in values else ())
-        ends = "".join(
-            label.removeprefix(names[place].title) if place in names else label[-1] for place, label in labels
-        )
+        labels = [*values.get("label", ()), *(one.heading for one in columns if one.key != "label")]
         single = any(len(results.keys[row]) == 1 for row in results.whole(rows))
         line = [
             *legend,
             "With one seed, an interval leaves out training noise." * (single and any(one.bounds for one in columns)),
-            *(f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in ends),
+            *results.key_to(labels),
             "The data have faults that change scores: see the methods." * bool(results.data.cautions),
             results.study.note and sentence(results.study.note),
         ]

@@ -17,6 +17,7 @@ from zipfile import BadZipFile
 import numpy as np
 from pydantic import Field
 
+from shipbench.analysis.borrowing import INDEX
 from shipbench.datasets.atomic import replacing, write_whole
 from shipbench.datasets.coco import read_truth
 from shipbench.datasets.dataset import Ints, Sample
@@ -27,7 +28,18 @@ from shipbench.evaluation.matching import Matches, match
 from shipbench.evaluation.metrics import VocMethod
 from shipbench.evaluation.scores import Measure
 from shipbench.records.folder import OutputFolder, file_digest, read, write
-from shipbench.records.schema import ERRORS, HEATMAPS, MATCHES, PREDICTIONS, RECORD, SCORES, Errors, Manifest, Stored
+from shipbench.records.schema import (
+    ERRORS,
+    HEATMAPS,
+    MATCHES,
+    PREDICTIONS,
+    PUBLISHED,
+    RECORD,
+    SCORES,
+    Errors,
+    Manifest,
+    Stored,
+)
 from shipbench.statistics.bootstrap import Resampled
 from shipbench.statistics.evidence import Evidence
 
@@ -62,11 +74,10 @@ class Derived:
         self.root = folder.root / FOLDER
         code = source_digest("datasets"), source_digest("evaluation")
         truth = None if manifest.packed else self._required(folder.truth_file)
-        common, found = digest(truth, manifest.detections, code), MATCHES if manifest.packed else PREDICTIONS
+        common = digest(truth, manifest.detections, code)
         self.digests = {
-            entry.key: digest(common, self._required(folder.run(entry.key) / found))
-            for entry in manifest.entries
-            if entry.status == "done"
+            key: digest(common, self._required(folder.run(key) / (MATCHES if self.is_packed(key) else PREDICTIONS)))
+            for key in (entry.key for entry in manifest.entries if entry.status == "done")
         }
         self._used: set[Path] = set()
 
@@ -75,12 +86,16 @@ class Derived:
         """The test images and the classes; none if the folder is packed."""
         return ((), ()) if self.manifest.packed else read_truth(self.folder.truth_file)
 
+    def is_packed(self, key: str) -> bool:
+        """Such a run has a match table without boxes, in place of its predictions."""
+        return self.manifest.packed or key.startswith(PUBLISHED)
+
     def matches(self, key: str) -> Matches:
         def make() -> Matches:
             detections = read_predictions(self.folder.run(key) / PREDICTIONS, *self.truth)
             return match(detections, *self.truth, self.manifest.detections)
 
-        if not self.manifest.packed:
+        if not self.is_packed(key):
             return self.kept(self.digests[key] + SUFFIXES[0], make, Matches.save, Matches.load)
         try:
             return Matches.load(self.folder.run(key) / MATCHES)
@@ -89,13 +104,13 @@ class Derived:
 
     def errors(self, key: str) -> dict[str, int]:
         """The hits, the misses and each kind of false alarm."""
-        if self.manifest.packed:
+        if self.is_packed(key):
             return read(Errors, self.folder.run(key) / ERRORS).counts
         return asdict(error_types(self.matches(key)))
 
     def confusion(self, key: str) -> Ints | None:
         """None for a pack that was made without it."""
-        if not self.manifest.packed:
+        if not self.is_packed(key):
             return confusion(self.matches(key))
         counts = read(Errors, self.folder.run(key) / ERRORS).confusion
         return np.array(counts) if counts else None
@@ -176,7 +191,7 @@ class Written(Stored):
 
 def stamp_of(folder: OutputFolder, manifest: Manifest) -> str:
     """A digest of all that a report is made from."""
-    inputs = [folder.truth_file]
+    inputs = [folder.truth_file, *sorted(folder.root.glob(f"runs/{PUBLISHED}*/*")), folder.root / INDEX]
     for entry in manifest.entries:
         if entry.status == "done":
             run = folder.run(entry.key)

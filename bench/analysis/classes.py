@@ -15,8 +15,7 @@ from shipbench.evaluation.errors import pr_curve
 from shipbench.evaluation.metrics import Metric
 from shipbench.evaluation.scores import class_scores
 from shipbench.evaluation.table import IOU50_RULE
-from shipbench.reports.figures.classes import class_curves, confusion_matrices
-from shipbench.reports.figures.style import Plot
+from shipbench.reports.plot import Plot
 from shipbench.reports.sheet import Column, Sheet
 
 ACROSS = 8  # classes that fit side by side in a table
@@ -130,6 +129,8 @@ def _confusion(analysis: Analysis, classes: _Classes, matrices: dict[str, Floats
 
 
 def class_plots(analysis: Analysis) -> Iterator[Plot]:
+    from shipbench.reports.figures.classes import class_curves, confusion_matrices  # tables need no matplotlib
+
     results, classes = analysis.results, _Classes(analysis.results)
     if len(classes.names) < 2 or not classes.tested:
         return

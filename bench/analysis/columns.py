@@ -39,7 +39,7 @@ def from_paper(key: str, figures: list[float]) -> Column:
 
 
 def from_published(key: str) -> Column:
-    return replace(column(key), key=f"published_{key}", group="Published", quoted=True, in_latex=False)
+    return replace(column(key), key=f"published_{key}", group="Published", quoted=True, in_latex=not scored(key))
 
 
 def unscaled(key: str, figure: float) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from shipbench.analysis import speeds
 from shipbench.analysis.columns import column, unscaled
-from shipbench.analysis.results import UNRANKED, Results, scored
+from shipbench.analysis.results import Results, scored
 from shipbench.evaluation.metrics import HEADLINE
 from shipbench.statistics.evidence import contrasts, effects
 from shipbench.statistics.intervals import Interval
@@ -50,7 +50,7 @@ def differences(results: Results, table: Table, among: Iterable[str], keys: Sequ
     found = []
     for row in rows[1:]:
         comparable = not results.rows.why_incomparable((rows[0], row))
-        fields: dict[str, object] = {"name": row, "label": results.label(row) + UNRANKED * (not comparable)}
+        fields: dict[str, object] = {"name": row, "label": results.label(row, [row] * comparable)}
         gaps = {key: results.evidence.difference(row, rows[0], *parts) for key, parts in metrics.items()}
         for key, gap in gaps.items():
             fields |= interval_fields(key, gap) | _in_paper(results, table, {row: 1, rows[0]: -1}, key)

@@ -40,10 +40,10 @@ def disagreements(tables: Sequence[Matches]) -> dict[Pair, Ints]:
 def browser(analysis: Analysis) -> dict[str, object] | None:
     """What `browser.js` reads. The pairs take turns to add their worst image, and the featured pair goes first."""
     results, samples = analysis.results, analysis.results.store.truth[0]
-    if len(rows := results.finished()) < 2 or not samples:
+    if len(rows := results.trained_here()) < 2 or not samples:
         return None
     tables = [results.evidence.runs[row][0] for row in rows]
-    first = [rows.index(row) for row in dict.fromkeys([*analysis.featured, *rows])][:2]
+    first = [rows.index(row) for row in dict.fromkeys([*analysis.pictured, *rows])][:2]
     gaps = disagreements(tables)
     worst = {pair: np.argsort(-gap, kind="stable")[: np.count_nonzero(gap)] for pair, gap in gaps.items()}
     featured = worst[min(first), max(first)][: MOST_IMAGES // 3].tolist()

@@ -17,8 +17,7 @@ from shipbench.datasets.corruptions import KINDS
 from shipbench.evaluation.metrics import HEADLINE
 from shipbench.evaluation.table import Matches
 from shipbench.records.schema import MATCHES, ExtraScores, OtherSet
-from shipbench.reports.figures.corruptions import against_strength
-from shipbench.reports.figures.style import Plot
+from shipbench.reports.plot import Plot
 from shipbench.reports.sheet import MINUS, PLUS_MINUS, Column, Mark, Sheet
 from shipbench.statistics.evidence import Evidence
 
@@ -174,6 +173,8 @@ def _corruptions(analysis: Analysis) -> Sheet:
 
 
 def corruption_plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
+    from shipbench.reports.figures.corruptions import against_strength  # tables need no matplotlib
+
     tests = analysis.results.manifest.corrupted_sets
     if not tests or not analysis.results.finished():
         return

@@ -17,14 +17,15 @@ from shipbench.analysis.extra_tables import corruption_plots
 from shipbench.analysis.notes import per_megapixel
 from shipbench.analysis.results import UNRANKED
 from shipbench.analysis.rows import listed
+from shipbench.analysis.searches import search_plots
 from shipbench.analysis.standard_tables import ERROR_KEY, ERRORS
 from shipbench.evaluation.errors import pr_curve
 from shipbench.reports.figures.anchors import anchor_clusters
 from shipbench.reports.figures.curves import loss_curves, pr_curves, validation_curves
 from shipbench.reports.figures.errors import error_types
 from shipbench.reports.figures.forest import forest
-from shipbench.reports.figures.style import Plot
 from shipbench.reports.figures.tradeoff import tradeoff
+from shipbench.reports.plot import Plot
 from shipbench.reports.sheet import Sheet
 from shipbench.statistics.intervals import ONE_SEED, PROVISIONAL
 
@@ -42,8 +43,9 @@ def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
         if contrasts.metrics:
             caption = "Each module's main effect, and the modules' interactions, with uncorrected 95% intervals."
             yield _forest(f"{name}-effects", caption + _seeds(analysis, contrasts.rows), contrasts, "Effect on")
-    short = any(map(analysis.results.is_short, analysis.results.finished()))
-    yield from (replace(plot, short=short) for plot in _of_every_row(analysis, sheets))
+    legend = analysis.results.key_to(analysis.summary["label"])
+    yield from (replace(plot, legend=legend) for plot in _of_every_row(analysis, sheets))
+    yield from search_plots(analysis)
     yield from _anchors(analysis)
 
 
@@ -76,7 +78,15 @@ def _forest(name: str, caption: str, contrasts: Contrasts, lead: str) -> Plot:
 
 def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) -> Iterator[Plot]:
     results, featured = analysis.results, analysis.featured
-    known = analysis.summary.dropna(subset=[cost, "AP"])
+    known = analysis.summary
+    if cost == "fps":  # a published row has its own machine's panel
+        filled_in = filter(results.rows.is_published, results.keys)
+        theirs = {row: results.folder.timing(results.keys[row][0]) for row in filled_in}
+        timings = {row: timing for row, timing in theirs.items() if timing}
+        rates = {row: timing.fps for row, timing in timings.items()}
+        machines = {row: f"Published: {timing.hardware}" for row, timing in timings.items()}
+        known = known.fillna({"fps": rates, "eager_fps": rates, "hardware": machines})
+    known = known.dropna(subset=[cost, "AP"])
     timed = [timing for row in known.index for timing in results.rows.timings(row)] if cost == "fps" else []
     apart = speeds.why_not_side_by_side(timed)
     eager = not apart and not speeds.one_engine(timed)
@@ -87,7 +97,7 @@ def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) ->
             {"label": row["label"], "panel": row["hardware"] if cost == "fps" else ""}
             | {"cost": row["eager_fps" if eager else cost] * column(cost).scale, "accuracy": row["AP"]}
             | {end: getattr(estimate, end, math.nan) for end in ("low", "high")}
-            | {"featured": row["model"] in featured, "short": row["short_schedule"]}
+            | {"featured": row["model"] in featured, "hollow": row["model"] not in results.ranked()}
         )
     if points:
         frame = pd.DataFrame(points)
@@ -96,7 +106,7 @@ def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) ->
             + (f" Orange marks {listed(analysis.results.names(featured))}." if len(featured) < len(points) else "")
             + _seeds(analysis, known.index)
             + (f" {unit}" if timed and (unit := per_megapixel(results)) else "")
-            + (" Open points had a short schedule." if frame["short"].any() else "")
+            + (" Open points are not ranked." if frame["hollow"].any() else "")
             + (" Each machine has its own panel." if frame["panel"].nunique() > 1 else "")
             + (f" Timed on {frame['panel'][0]}." if cost == "fps" and frame["panel"].nunique() == 1 else "")
             + (f" The speeds are no ranking. {apart}" if apart else "")
@@ -108,7 +118,7 @@ def _tradeoff(analysis: Analysis, name: str, cost: str, axis: str, noun: str) ->
 def _precision_recall(analysis: Analysis) -> Iterator[Plot]:
     results, scores = analysis.results, analysis.summary["AP50"].dropna()
     curves = []
-    for row in sorted(scores.index, key=lambda row: (results.is_short(row), -scores[row])):
+    for row in sorted(scores.index, key=lambda row: (row not in results.ranked(), -scores[row])):
         seeds = [curve for matches in results.evidence.runs[row] if (curve := pr_curve(matches))]
         precision = np.mean([curve.precision for curve in seeds], axis=0)
         reached = slice(np.count_nonzero(precision) + 1)

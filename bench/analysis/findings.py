@@ -10,6 +10,7 @@ from shipbench.analysis.analysis import Analysis
 from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import detectable
 from shipbench.analysis.notes import counted, unranked
+from shipbench.analysis.published_tables import agreement
 from shipbench.analysis.results import UNRANKED, leaders
 from shipbench.analysis.rows import listed
 from shipbench.analysis.seeds import advice
@@ -30,7 +31,7 @@ class Findings(NamedTuple):
 
 def findings(analysis: Analysis) -> Findings:
     """The headlines are the first findings of the first kinds that have any."""
-    kinds = (_accuracy, _effects, _comparisons, _claims, _costs, _certainty, _caveats)
+    kinds = (_accuracy, _effects, _comparisons, _claims, _costs, _certainty, _agreement, _caveats)
     found = [paragraphs for kind in kinds if (paragraphs := list(filter(None, kind(analysis))))]
     headlines = [paragraphs.pop(0) for paragraphs in found[:HEADLINES]]
     return Findings(headlines, [paragraph for paragraphs in found for paragraph in paragraphs])
@@ -47,7 +48,7 @@ def _accuracy(analysis: Analysis) -> Iterator[str]:
     if not results.finished():
         yield "No row has finished."
     elif not ranked:
-        yield "No row has finished the study's full schedule, so none is ranked."
+        yield f"No row is ranked. {results.rows.why_incomparable(results.finished()[:1])}"
     for metric in HEADLINE:
         marks = leaders(results, analysis.summary, ranked, metric)
         best = [row for row in ranked if not marks or marks.get(row) == "best"]
@@ -162,13 +163,21 @@ def _costs(analysis: Analysis) -> Iterator[str]:
     yield " ".join(sentences)
 
 
+def _agreement(analysis: Analysis) -> Iterator[str]:
+    values = agreement(analysis.results)
+    for answer, words in (("no", "differ from"), ("yes", "agree with")):
+        if not values.empty and (rows := list(values.loc[values["agrees"] == answer, "model"])):
+            names = listed(analysis.results.names(rows))
+            yield f"By the spread of seeds, the runs of {names} {words} the published ones in AP."
+
+
 def _caveats(analysis: Analysis) -> Iterator[str]:
     results, rows = analysis.results, list(analysis.results.entries)
     if (ranked := results.ranked()) and (note := unranked(results, rows, ranked[0])):
         yield note.removeprefix(f"{UNRANKED} ")
-    if short := [row for row in rows if results.is_short(row)]:
-        yield f"Not ranked, for seeing fewer training images than the rest: {listed(results.names(short))}."
+    if weak := list(filter(results.rows.learnt_nothing, rows)):
+        yield f"Not ranked, for learning next to nothing on validation: {listed(results.names(weak))}."
     if pending := [row for row in rows if any(entry.status == "pending" for entry in results.entries[row])]:
-        yield f"Not finished: {listed(results.names(pending))}."
+        yield f"Not trained, or not with every seed: {listed(results.names(pending))}."
     if failed := list(filter(results.has_failed, rows)):
         yield f"Failed, for reasons that the methods give: {listed(results.names(failed))}."

@@ -185,18 +185,13 @@ def _speed(claim: SpeedClaim, rows: Rows) -> Gain:
 
     engine = timings[0].engine if speeds.one_engine(timings) else "eager"
     sizes = listed(str(timing.size) for timing in timings)
-    gain = replace(
+    return replace(
         gain,
         scope=f"On {ours}, with the {engine} engine, {timings[0].precision}, batch 1, at {sizes} px.",
         interval=speeds.ratio(*timings) if claim.baseline else speeds.frame_rate(timings[0]),
         of=f"as {rows.title(claim.baseline)}" if claim.baseline else "",
         obstacle=obstacle,
     )
-    if obstacle or not (lightened := rows.lightened(claim.rows)):
-        return gain
-    # A row that beats a lightened baseline would also beat the whole one.
-    obstacle = f"{listed(map(rows.title, lightened))} had a smaller input or lighter options."
-    return replace(gain, obstacle=obstacle, despite=("supported",) if lightened == [claim.baseline] else ())
 
 
 def _letters(name: str) -> str:

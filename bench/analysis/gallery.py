@@ -19,7 +19,7 @@ from shipbench.datasets.windows import Framing, Window, close_up
 from shipbench.evaluation.errors import image_outcome
 from shipbench.records.schema import HEATMAPS
 from shipbench.reports.figures import gallery
-from shipbench.reports.figures.style import Plot
+from shipbench.reports.plot import Plot
 from shipbench.studies.recipe import Recipe
 
 SCENES = 4
@@ -56,7 +56,7 @@ def _part(heat: Pixels, spanned: Window, wanted: Window) -> Pixels:
 
 
 def detections(analysis: Analysis) -> Plot | None:
-    results, rows = analysis.results, analysis.featured
+    results, rows = analysis.results, analysis.pictured
     samples = results.store.truth[0]
     subsets = [frozenset(names) for names in results.evidence.subsets.values()][:SCENES]
     pools = [[sample for sample in samples if sample.name in names] for names in subsets] or [list(samples)]
@@ -74,13 +74,13 @@ def detections(analysis: Analysis) -> Plot | None:
         caption += " Of a large scene, the busiest part is shown."
     titles = [results.label(row) for row in rows]
     draw = partial(gallery.detections, scenes=scenes, titles=titles, outcomes=outcomes)
-    return Plot("detections", caption, draw, photograph=True, short=any(map(results.is_short, rows)))
+    return Plot("detections", caption, draw, photograph=True, legend=results.key_to(titles))
 
 
 def heatmaps(analysis: Analysis) -> Plot | None:
     results = analysis.results
     maps: dict[str, dict[str, Pixels]] = {}
-    for row in analysis.featured:
+    for row in analysis.pictured:
         if (path := results.folder.run(results.keys[row][0]) / HEATMAPS).exists():
             try:
                 with path.open("rb") as file:
@@ -105,4 +105,4 @@ def heatmaps(analysis: Analysis) -> Plot | None:
     )
     titles = [results.label(row) for row in maps]
     draw = partial(gallery.heatmaps, scenes=scenes, titles=titles, maps=heats)
-    return Plot("grad-cam", caption, draw, photograph=True, short=any(map(results.is_short, maps)))
+    return Plot("grad-cam", caption, draw, photograph=True, legend=results.key_to(titles))

@@ -11,6 +11,7 @@ from shipbench.analysis.notes import (
     alterations,
     counted,
     describe,
+    filled_in,
     mishaps,
     other_labels,
     per_megapixel,
@@ -18,7 +19,7 @@ from shipbench.analysis.notes import (
     sentence,
 )
 from shipbench.analysis.results import Results
-from shipbench.analysis.rows import STARTS, listed
+from shipbench.analysis.rows import LEAST_AP50, STARTS, listed
 from shipbench.evaluation.matching import COCO_LIMIT
 from shipbench.reports.sheet import Sheet
 from shipbench.statistics.intervals import ENOUGH_SEEDS, ONE_SEED
@@ -54,6 +55,7 @@ def table_notes(sheets: Iterable[Sheet]) -> dict[str, str]:
 
 def _study(results: Results) -> Iterator[str | None]:
     yield results.study.paper and f"It follows this paper: {sentence(results.study.paper)}"
+    yield filled_in(results)
     yield results.study.note and sentence(results.study.note)
 
 
@@ -89,8 +91,16 @@ def _training(results: Results) -> Iterator[str]:
         if changes:
             yield f"The recipe differed for {listed(changes)}."
     yield alterations(results, list(records)) or ""
-    if short := [row for row in records if results.is_short(row)]:
-        yield f"Having had a shorter schedule, {listed(results.names(short))} took no part in comparisons."
+    for row, record in records.items():
+        if record.loaded and record.start != "external":
+            yield f"The start of {results.titles[row]}: {sentence(str(record.loaded))}"
+    if searches := results.manifest.searches:
+        keys = listed(key for search in searches for key in search.best.settings)
+        trials = {search.row: counted(len(search.trials), "short trial") for search in searches}
+        tuned = "each row" if trials.keys() >= recipes.keys() else listed(results.names(list(trials)))
+        yield f"For {tuned}, we chose {keys} on validation, in {describe(trials, results.titles)}."
+    if weak := results.names(list(filter(results.rows.learnt_nothing, records))):
+        yield f"With a validation AP50 under {LEAST_AP50:.0%}, {listed(weak)} took no part in comparisons."
     if external := [row for row in records if row not in recipes]:
         yield f"We only scored {listed(results.names(external))}, trained elsewhere."
     yield from mishaps(results, list(results.entries))

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from shipbench.analysis.results import UNRANKED, Results
+from shipbench.analysis.results import MARKS, UNLEARNT, UNRANKED, Results
 from shipbench.analysis.rows import STARTS, listed
 from shipbench.evaluation.matching import COCO_LIMIT
 from shipbench.records.schema import Data
@@ -102,6 +102,17 @@ def provisos(results: Results) -> list[str | None]:
     return [warning(results), None if _leaked(results.data) != 0 else leakage(results), *results.data.cautions]
 
 
+def filled_in(results: Results) -> str | None:
+    """Which rows are this folder's own work."""
+    if not (count := sum(map(results.rows.is_published, results.keys))):
+        return None
+    own = results.trained_here()
+    return (
+        f"Trained here: {listed(results.names(own)) if own else 'none'}. Filled from shipbench's published records of "
+        f"the same recipe and split, and marked (published): {counted(count, 'row')}."
+    )
+
+
 def other_labels(results: Results) -> str | None:
     """The runs may be scored against other labels than they learnt from."""
     records = results.rows.records_by_key.values()
@@ -171,11 +182,7 @@ def conditions(results: Results, summary: pd.DataFrame) -> list[str]:
     rows = list(results.entries)
     notes = [source(results), other_labels(results), *provisos(results)]
     notes += [" ".join(facts(results, summary, rows)), alterations(results, rows)]
-    if any(map(results.is_short, rows)):
-        notes.append(
-            f"\N{DAGGER} Short schedule: fewer than the study's {results.manifest.images:,} training images. "
-            "Such a row takes no part in rankings, marks or verdicts on accuracy."
-        )
+    notes += [filled_in(results), MARKS[UNLEARNT] * any(map(results.rows.learnt_nothing, rows))]
     if any(len(results.keys[row]) == 1 for row in results.whole(rows)):
         notes.append(f"{ONE_SEED} Such a row is marked as tied with none.")
     notes.append(per_megapixel(results))

@@ -8,9 +8,10 @@ from shipbench.analysis.disagreements import browser
 from shipbench.analysis.figures import plots
 from shipbench.analysis.findings import findings
 from shipbench.analysis.methods import methods
-from shipbench.analysis.notes import flag, source, warning
+from shipbench.analysis.notes import filled_in, flag, source, warning
 from shipbench.analysis.results import Results
 from shipbench.analysis.rows import listed
+from shipbench.analysis.searches import at_edges
 from shipbench.analysis.tables import Tables
 from shipbench.analysis.verdict_tables import CLAIM
 from shipbench.datasets.errors import InputWarning
@@ -46,7 +47,7 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
     page = Page(
         title=results.study.title or results.study.name,
         source=source(results),
-        warnings=list(filter(None, [warning(results), *results.data.cautions])),
+        warnings=list(filter(None, [warning(results), filled_in(results), at_edges(results), *results.data.cautions])),
         headlines=found.headlines,
         main_table=main,
         main_figure=main_figure,
@@ -54,7 +55,7 @@ def page_files(tables: Tables) -> tuple[dict[str, bytes], bytes]:
         verdicts=claims,
         tables=[sheet for sheet in others if sheet not in claims],
         figures=list(figures.values()),
-        omissions=[NO_PICTURES] if results.finished() and not pictures else [],
+        omissions=[NO_PICTURES] if results.trained_here() and not pictures else [],
         browser=browser(analysis),
         audit=results.data.audit_summary,
         methods=methods(analysis),

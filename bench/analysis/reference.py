@@ -22,7 +22,6 @@ class Reference:
     """One published row."""
 
     profile: str
-    short: bool
     scores: dict[str, float]  # means over its seeds
 
 
@@ -43,11 +42,11 @@ def reference(manifest: Manifest, row: Row) -> Reference | None:
         if (published.data.fingerprint, published.data.label_set) != (ours.fingerprint, ours.label_set):
             continue
         for other in sorted(published.study.rows, key=lambda other: other.name != row.name):
-            entries = tuple(entry for entry in published.entries if entry.row == other.name)
+            entries = tuple(entry for entry in published.entries if entry.row == other.name and entry.status == "done")
             fits = published.study.name == manifest.study.name or not _has_own_recipe(published, other)
             if entries and fits and _same_model(row, other):
                 own = manifest.packed and {entry.key for entry in entries} & {entry.key for entry in manifest.entries}
-                return None if own else Reference(published.profile, entries[0].short, _scores(folder, entries))
+                return None if own else Reference(published.profile, _scores(folder, entries))
     return None
 
 

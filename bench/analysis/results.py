@@ -1,32 +1,34 @@
 """An output folder, read and scored: by run, and by model with the mean and spread of its seeds."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from shipbench.analysis import speeds
+from shipbench.analysis.borrowing import filled, published_rows
 from shipbench.analysis.cache import Derived, StoredEvidence
-from shipbench.analysis.rows import Rows
+from shipbench.analysis.rows import LEAST_AP50, Rows
 from shipbench.analysis.verdicts import Verdict, verdicts
 from shipbench.evaluation.metrics import ALL_METRICS, METRICS, Metric, VocMethod
 from shipbench.evaluation.scores import score
 from shipbench.records.folder import OutputFolder
-from shipbench.records.schema import Entry, Timing
+from shipbench.records.schema import PUBLISHED, Entry, Timing
 from shipbench.reports.sheet import Mark
 from shipbench.statistics.evidence import Evidence
 from shipbench.studies.tables import COSTS, DEFAULT_COLUMNS, Table, split_column
 
 # `precision` is the metric, so the arithmetic's precision needs another name.
 CONDITIONS = ("start", "size", "numeric_precision", "images_seen", "runtime", "engine", "hardware", "train_hardware")
-SHORT, QUOTED, UNRANKED = "\N{DAGGER}", "\N{DOUBLE DAGGER}", "\N{SECTION SIGN}"
-# What a mark after a row's title means. A table's legend explains those that it has.
+QUOTED, UNRANKED, UNLEARNT = "\N{DOUBLE DAGGER}", "\N{SECTION SIGN}", "(did not learn)"
+# What a mark after a row's title means. A legend explains those that its table or figure has.
 MARKS = {
-    SHORT: "Short schedule, not ranked.",
-    QUOTED: "Quoted, not measured here.",
-    UNRANKED: "Not comparable, not ranked.",
+    QUOTED: f"{QUOTED} Quoted, not measured here.",
+    UNRANKED: f"{UNRANKED} Not comparable, not ranked.",
+    UNLEARNT: f"Did not learn: validation AP50 under {LEAST_AP50:.0%}, not ranked.",
+    "(published)": "Published: shipbench's own record, not trained here.",
 }
 SPEEDS = ("fps", "latency", "eager_fps")
 _COUNTS = ("params", "size", "images_seen")
@@ -43,12 +45,13 @@ class Results:
 
     def __init__(self, folder: OutputFolder) -> None:
         self.folder = folder
-        self.manifest = manifest = folder.manifest()
+        self.planned = folder.manifest()
+        self.published = published_rows(folder, self.planned)  # by row, trained here or not
+        self.manifest = manifest = filled(self.planned, self.published)
         self.study, self.data = manifest.study, manifest.data
         self.entries: dict[str, list[Entry]] = {}
         for entry in manifest.entries:
             self.entries.setdefault(entry.row, []).append(entry)
-        self.titles = {row.name: row.title or row.name for row in self.study.rows}
         self.keys = {
             row: keys
             for row, entries in self.entries.items()
@@ -56,8 +59,10 @@ class Results:
         }
         self.store = Derived(folder, manifest)
         records = {key: folder.record(key) for key in self.store.digests}
-        timings = {key: timing for key in records if (timing := folder.timing(key))}
+        timings = {key: timing for key in records if not key.startswith(PUBLISHED) and (timing := folder.timing(key))}
         self.rows = Rows(manifest, records, timings)
+        self.titles = {row.name: self.rows.title(row.name) for row in self.study.rows}
+        self._ranked: dict[tuple[str, ...], list[str]] = {}
         runs = {row: [self.store.matches(key) for key in keys] for row, keys in self.keys.items()}
         digests = {row: [self.store.digests[key] for key in keys] for row, keys in self.keys.items()}
         subsets = {name: names for name, names in self.data.subsets.items() if names}
@@ -129,9 +134,6 @@ class Results:
         frame = pd.DataFrame(rows, columns=[*columns, "title", "key", *(["voc_method"] if self.voc else [])])
         return frame.astype(dict.fromkeys(self.measures, "float64") | dict.fromkeys(_COUNTS, "Int64"))
 
-    def is_short(self, row: str) -> bool:
-        return self.rows.is_short(row)
-
     def has_failed(self, row: str) -> bool:
         return any(entry.status == "failed" for entry in self.entries[row])
 
@@ -140,12 +142,19 @@ class Results:
         return [row for row in (self.entries if rows is None else rows) if row in self.keys]
 
     def whole(self, rows: Iterable[str] | None = None) -> list[str]:
-        """The rows that have finished every seed, on the full schedule."""
+        """The rows that have finished every seed, and learnt something."""
         return [row for row in self.finished(rows) if not self.rows.why_incomparable([row])]
 
     def ranked(self, rows: Iterable[str] | None = None) -> list[str]:
-        """The largest set of comparable rows, or the first of several as large."""
-        return max(self.rows.comparable_sets(self.finished(rows)), key=len, default=[])
+        """The largest set of comparable rows. Of several as large, one on the common schedule, and then the first."""
+        if (among := tuple(self.finished(rows))) not in self._ranked:
+            sets = self.rows.comparable_sets(among)
+            self._ranked[among] = max(sets, key=lambda own: (len(own), self.rows.on_schedule(own[0])), default=[])
+        return list(self._ranked[among])
+
+    def trained_here(self, rows: Iterable[str] | None = None) -> list[str]:
+        """The finished rows that are not filled from the published records, and so have boxes and timings."""
+        return [row for row in self.finished(rows) if not self.rows.is_published(row)]
 
     def baseline(self, table: Table, among: Sequence[str]) -> str:
         """The table's baseline if it is `among` these whole rows, and else the first that is ranked."""
@@ -158,29 +167,41 @@ class Results:
         """Why the speeds of these rows cannot be compared."""
         return speeds.why_not_side_by_side([timing for row in rows for timing in self.rows.timings(row)])
 
-    def label(self, row: str) -> str:
-        """A row's title, with whatever sets it apart."""
+    def label(self, row: str, ranked: Collection[str] | None = None) -> str:
+        """A row's title, with whatever sets it apart from the `ranked` rows: by default, the study's."""
         title, done, seeds = self.titles[row], len(self.keys.get(row, ())), len(self.entries[row])
-        title += SHORT if self.is_short(row) else ""
         if done == 0:
-            return f"{title} ({'failed' if self.has_failed(row) else 'pending'})"
-        return title if done == seeds else f"{title} ({done} of {seeds} seeds)"
+            return f"{title} ({'failed' if self.has_failed(row) else 'not trained'})"
+        if done < seeds:
+            return f"{title} ({done} of {seeds} seeds)"
+        if self.rows.learnt_nothing(row):
+            return f"{title} {UNLEARNT}"
+        return title if row in (self.ranked() if ranked is None else ranked) else title + UNRANKED
+
+    def key_to(self, labels: Iterable[str]) -> list[str]:
+        """What the marks in these labels mean. A sign in a user's own title is no mark."""
+        own = sorted({row.title or row.name for row in self.study.rows}, key=len, reverse=True)
+        ends = "".join(label.removeprefix(next(filter(label.startswith, own), "")) for label in labels)
+        return [meaning for mark, meaning in MARKS.items() if mark in ends]
 
     def names(self, rows: Sequence[str]) -> list[str]:
         return [self.titles[row] for row in rows]
 
     def _run(self, entry: Entry) -> dict[str, Any]:
         row = {"model": entry.row, "title": self.titles[entry.row], "seed": entry.seed, "key": entry.key}
-        row |= {"status": entry.status, "reason": entry.reason, "short_schedule": entry.short, "voc_method": self.voc}
+        row |= {"status": entry.status, "reason": entry.reason, "short_schedule": False, "voc_method": self.voc}
         row |= self.provenance
         if entry.status != "done":
             return row
         record = self.rows.records_by_key[entry.key]
         row |= {"params": record.params, "gflops": record.gflops, "start": record.start}
         row |= {"train_time": record.train_seconds, "train_hardware": record.hardware and str(record.hardware)}
+        if entry.key.startswith(PUBLISHED):
+            row |= {"status": "published", "train_time": None}
         if recipe := record.recipe:
             row |= {"size": recipe.size, "numeric_precision": recipe.precision}
             row["images_seen"] = None if record.start == "external" else recipe.images
+            row["short_schedule"] = record.start != "external" and recipe.images < self.manifest.images
         if timing := self.rows.timings_by_key.get(entry.key):
             row |= {"fps": timing.fps, "latency": 1000 / timing.fps}
             row |= _timed_under(timing, row.get("numeric_precision"))
@@ -202,15 +223,15 @@ def summarise(results: Results) -> pd.DataFrame:
     A metric that any seed lacks is missing. A training time is the mean of the seeds that have one, on one machine.
     """
     by_model: dict[str, list[dict[Any, Any]]] = {row: [] for row in results.entries}
-    for run in results.runs[results.runs["status"] == "done"].to_dict("records"):
+    for run in results.runs[results.runs["status"].isin(["done", "published"])].to_dict("records"):
         by_model[run["model"]].append(run)
     rows = []
     for model, runs in by_model.items():
         row = {"model": model, "label": results.label(model), **results.provenance}
         row |= {key: next((run[key] for run in runs if not pd.isna(run[key])), None) for key in CONDITIONS}
         complete = len(runs) == len(results.entries[model])
-        row["status"] = "failed" if results.has_failed(model) else "done" if complete else "pending"
-        row |= {"seeds": len(runs), "short_schedule": results.is_short(model)}
+        row["status"] = "failed" if results.has_failed(model) else runs[0]["status"] if complete else "pending"
+        row |= {"seeds": len(runs), "short_schedule": any(run["short_schedule"] for run in runs)}
         for key in results.measures:
             is_time = key == "train_time"
             alike = [run for run in runs if not is_time or run["train_hardware"] == row["train_hardware"]]

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from shipbench.records.schema import Entry, Manifest, RunRecord, StartKind, Timing
+from shipbench.records.schema import PUBLISHED, Entry, Manifest, RunRecord, StartKind, Timing
 from shipbench.studies.catalog import CATALOG, spec_of
 from shipbench.studies.row import Row
 
+LEAST_AP50 = 0.1  # on validation; a row under it has learnt next to nothing
 STARTS: dict[StartKind, str] = {
     "scratch": "from scratch",
     "imagenet": "from an ImageNet backbone",
@@ -38,10 +39,11 @@ class Rows:
 
     manifest: Manifest
     records_by_key: Mapping[str, RunRecord]
-    timings_by_key: Mapping[str, Timing]
+    timings_by_key: Mapping[str, Timing]  # none of a published run, which is from another machine
 
     def title(self, row: str) -> str:
-        return self._declared(row).title or row
+        """A row that was not trained here says so wherever it is named."""
+        return (self._declared(row).title or row) + " (published)" * self.is_published(row)
 
     def records(self, row: str) -> list[RunRecord]:
         return [self.records_by_key[entry.key] for entry in self._done(row)]
@@ -59,15 +61,25 @@ class Rows:
     def is_external(self, row: str) -> bool:
         return any(record.start == "external" for record in self.records(row))
 
-    def is_short(self, row: str) -> bool:
-        return any(entry.short for entry in self._entries(row))
+    def is_published(self, row: str) -> bool:
+        return any(entry.key.startswith(PUBLISHED) for entry in self._entries(row))
+
+    def learnt_nothing(self, row: str) -> bool:
+        """Judged on validation, by the mean of its seeds, so that a row cannot shed one bad seed."""
+        curves = [
+            [point.val_ap50 for point in record.curve if point.val_ap50 is not None] for record in self.records(row)
+        ]
+        return bool(curves) and all(curves) and fmean(curve[-1] for curve in curves) < LEAST_AP50
+
+    def on_schedule(self, row: str) -> bool:
+        return all(record.recipe and record.recipe.images == self.manifest.images for record in self.records(row))
 
     def why_absent(self, rows: Sequence[str]) -> str | None:
         """A row with no finished run."""
         for row in rows:
             if not self._done(row):
                 failed = any(entry.status == "failed" for entry in self._entries(row))
-                return f"{self.title(row)} {'failed' if failed else 'has not been run'}."
+                return f"{self.title(row)} {'failed' if failed else 'was not trained'}."
         return None
 
     def why_incomparable(self, rows: Sequence[str], *, starts_may_differ: bool = False) -> str | None:
@@ -80,27 +92,34 @@ class Rows:
                 return f"A seed of {title} failed, and the others alone would flatter it."
             if len(self._done(row)) < len(entries):
                 return f"A seed of {title} has not finished."
-            if self.is_short(row):
-                return f"{title} had a short schedule."
+            if self.learnt_nothing(row):
+                return f"{title} learnt next to nothing: its validation AP50 is under {LEAST_AP50:.0%}."
         if external := [row for row in rows if self.is_external(row)]:
             unknown = f"{self.title(external[0])} was trained elsewhere, so its schedule and start are unknown."
             return None if len(external) == len(rows) else unknown
         records = [record for row in rows for record in self.records(row)]
         if not starts_may_differ and len({record.start for record in records}) > 1:
             return f"The rows started differently: {listed(STARTS[record.start] for record in records)}."
-        precisions = [record.recipe.precision for record in records if record.recipe]
+        # A machine picks its precision, so the published rows could otherwise be compared on few machines.
+        own = [record for row in rows if not self.is_published(row) for record in self.records(row)]
+        precisions = [record.recipe.precision for record in own if record.recipe]
         if len(set(precisions)) > 1:
             return f"The rows ran at different precisions: {listed(precisions)}."
         budgets = [f"{record.recipe.images:,}" for record in records if record.recipe]
         if len(set(budgets)) > 1:
             return f"The rows saw different numbers of training images: {listed(budgets)}."
+        trials = {search.row: len(search.trials) for search in self.manifest.searches}
+        if len({trials.get(row, 0) for row in rows}) > 1:
+            return (
+                f"The rows had different numbers of tuning trials: {listed(str(trials.get(row, 0)) for row in rows)}."
+            )
         return None
 
     def comparable_sets(self, rows: Iterable[str]) -> list[list[str]]:
         """These rows in sets that are comparable within. A row that is comparable with nothing is in none."""
         sets: list[list[str]] = []
         for row in rows:
-            if home := next((known for known in sets if not self.why_incomparable([known[0], row])), None):
+            if home := next((known for known in sets if not self.why_incomparable([*known, row])), None):
                 home.append(row)
             elif not self.why_incomparable([row]):
                 sets.append([row])
@@ -121,12 +140,6 @@ class Rows:
             return {}
         return {key: value for key, value in model.options.items() if spec_of(asked).options.get(key) != value}
 
-    def lightened(self, rows: Sequence[str]) -> list[str]:
-        """The short rows that were also made cheaper to run: by their options, or by a smaller input than another's."""
-        sizes = {row: self.timings(row)[0].size for row in rows}
-        short = filter(self.is_short, rows)
-        return [row for row in short if self.altered_options(row) or sizes[row] < max(sizes.values())]
-
     def why_other_data(self) -> str | None:
         """A claim that fails on another dataset may still hold on the paper's."""
         study, name = self.manifest.study, self.manifest.data.name
@@ -142,6 +155,7 @@ class Rows:
         """The schedule, labels and split that a verdict on these rows holds for."""
         records = [record for row in rows for record in self.records(row)]
         recipes = [record.recipe for record in records if record.recipe]
+        published = list(filter(self.is_published, rows))
         if not recipes:
             return f"On {self.data_scope()}."
         return (
@@ -150,11 +164,19 @@ class Rows:
             f"at {listed(str(recipe.size) for recipe in recipes)} px, "
             f"{listed(STARTS[record.start] for record in records)}, "
             f"in {listed(recipe.precision for recipe in recipes)}."
+            + (f" Not trained here: {listed(map(self.title, published))}." if published else "")
         )
 
     @cached_property
     def _passes(self) -> Counter[str | None]:
         return Counter(timing.timing_pass for timing in self.timings_by_key.values())
+
+    @cached_property
+    def _by_row(self) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {}
+        for entry in self.manifest.entries:
+            found.setdefault(entry.row, []).append(entry)
+        return found
 
     def _declared(self, row: str) -> Row:
         return next(known for known in self.manifest.study.rows if known.name == row)
@@ -169,7 +191,7 @@ class Rows:
         return f"row {row}"
 
     def _entries(self, row: str) -> list[Entry]:
-        return [entry for entry in self.manifest.entries if entry.row == row]
+        return self._by_row.get(row, [])
 
     def _done(self, row: str) -> list[Entry]:
         return [entry for entry in self._entries(row) if entry.status == "done" and entry.key in self.records_by_key]

@@ -73,7 +73,9 @@ def more_seeds(results: Results) -> dict[str, int]:
             if gap.seeds < LOOK or gap.half_width >= question.hypothesis.narrow:
                 for row in rows:
                     done = len(results.keys[row])
-                    if done < results.study.max_seeds and not results.rows.is_external(row):
+                    if done < results.study.max_seeds and not (
+                        results.rows.is_external(row) or results.rows.is_published(row)
+                    ):
                         wanted[row] = min(LOOK * (done // LOOK + 1), results.study.max_seeds)
     return wanted
 
@@ -125,10 +127,13 @@ def _price(results: Results, needs: Sequence[Need]) -> str:
     """The further runs, and their time at the pace of each row's earlier ones."""
     more: dict[str, int] = {}
     for need in needs:
-        more |= {row: max(more.get(row, 0), (need.seeds or 0) - len(results.keys[row])) for row in need.rows}
+        done = {row: 0 if results.rows.is_published(row) else len(results.keys[row]) for row in need.rows}
+        lacking = [row for row in need.rows if len(results.keys[row]) < (need.seeds or 0)]
+        more |= {row: max(more.get(row, 0), (need.seeds or 0) - done[row]) for row in lacking}
     seconds, untimed = 0.0, False
     for row in filter(more.get, more):
         times = [time for record in results.rows.records(row) if (time := record.wall_seconds or record.train_seconds)]
+        times = [] if results.rows.is_published(row) else times  # another machine's
         seconds += more[row] * fmean(times or [0])
         untimed |= not times
     runs = counted(sum(more.values()), "more run")

@@ -5,7 +5,6 @@ They are written after every finished row, which leaves the figures and the page
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -18,9 +17,10 @@ from shipbench.analysis.contrasts import detectable, differences
 from shipbench.analysis.extra_tables import extra_sheets
 from shipbench.analysis.methods import methods, table_notes
 from shipbench.analysis.notes import conditions, per_megapixel, sentence, unranked
-from shipbench.analysis.reference import reference
-from shipbench.analysis.results import CONDITIONS, QUOTED, SPEEDS, UNRANKED, Results, leaders, scored
+from shipbench.analysis.published_tables import agreement_sheet, references_for
+from shipbench.analysis.results import CONDITIONS, QUOTED, SPEEDS, Results, leaders, scored
 from shipbench.analysis.rows import listed, spanned
+from shipbench.analysis.searches import searches_sheet
 from shipbench.analysis.seeds import advice
 from shipbench.analysis.standard_tables import (
     anchors_sheet,
@@ -52,7 +52,7 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
     ends = [key + end for key in own if key in SPEEDS for end in ("_low", "_high")]
     values = summary.loc[rows, ["model", "label", *own, *(f"{key}_sd" for key in seeded), *ends]]
     ranked = results.ranked(rows)
-    values.loc[[row for row in results.whole(rows) if row not in ranked], "label"] += UNRANKED
+    values["label"] = [results.label(row, ranked) for row in rows]
 
     papers = [table.paper.get(row, {}) for row in rows] + [row.figures for row in table.quoted]
     keys = [
@@ -67,9 +67,9 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
         values = values.reindex(range(len(papers))).assign(label=labels)
     for key in shown:
         values[f"paper_{key}"] = [unscaled(key, row[key]) if key in row else None for row in papers]
-    references = _references(analysis, table)
+    references = references_for(results, table)
     for key, figures in references.columns.items():
-        values[f"published_{key}"] = pd.Series(figures, dtype=float)
+        values[f"published_{key}"] = pd.Series(list(figures), dtype=float)
     values = values.join(summary.loc[rows, facts].reset_index(drop=True))
     values["status"] = values["status"].fillna("quoted")
 
@@ -80,7 +80,7 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
 
     quoted = dict(enumerate(table.quoted, len(rows))) if shown else {}
     apart = [key for key in shown if key not in own or any(key in row for row in papers[: len(rows)])]
-    group = "Measured here" if apart and not quoted else ""
+    group = "Measured here" if apart and not quoted and not any(map(results.rows.is_published, rows)) else ""
     columns = [
         MODEL,
         *(Column(f"factor_{factor}", factor, ticks=True) for factor in factors),
@@ -93,14 +93,14 @@ def declared(analysis: Analysis, table: Table) -> Sheet:
             )
             for key in own
         ),
-        *(from_published(key) for key in references.columns),
+        *map(from_published, references.columns),
         *(from_paper(key, [row[key] for row in papers if key in row]) for key in apart),
     ]
     marks = {(rows.index(row), key): mark for key in own for row, mark in leaders(results, summary, rows, key).items()}
     notes = [*_measure_notes(analysis, table), unranked(results, rows, ranked[0]) if ranked else None]
     if seeded:
         notes.append(f"A value is the mean over seeds, {PLUS_MINUS} their standard deviation.")
-    notes.append(references.note)
+    notes += references.notes
     if shown:
         notes.append("The paper's figures are quoted from it: they were not measured here.")
         notes.append(table.paper_note and sentence(table.paper_note))
@@ -125,29 +125,6 @@ def _legend(results: Results, table: Table, seeded: bool) -> list[str | None]:
         per_megapixel(results) if timed else None,
         "Speeds are not ranked." if timed and results.why_no_speeds(results.ranked(table.rows)) else None,
     ]
-
-
-class _References(NamedTuple):
-    columns: dict[str, list[float | None]]
-    note: str | None
-
-
-def _references(analysis: Analysis, table: Table) -> _References:
-    """shipbench's own results for these models, in those of the table's columns that it publishes."""
-    results, keys = analysis.results, [key for key in table.columns if key in HEADLINE]
-    by_name = {row.name: row for row in results.study.rows}
-    found = {row: reference(results.manifest, by_name[row]) for row in table.rows if keys}
-    known = {row: published for row, published in found.items() if published}
-    if not known:
-        return _References({}, None)
-    short = results.names([row for row, published in known.items() if published.short])
-    note = (
-        f"Published: shipbench's own results for the same models, labels and split, with the "
-        f"{listed(published.profile for published in known.values())} profile"
-        + (f" and a short schedule for {listed(short)}" if short else "")
-        + ". They were not measured here."
-    )
-    return _References({key: [known[row].scores[key] if row in known else None for row in found] for key in keys}, note)
 
 
 def _measure_notes(analysis: Analysis, table: Table) -> list[str | None]:
@@ -224,7 +201,7 @@ def _sheets(analysis: Analysis) -> tuple[list[Sheet], list[Sheet]]:
     extra, more = (
         [replace(sheet, name=f"_{sheet.name}") if sheet.name.lower() in taken else sheet for sheet in sheets]
         for sheets in (
-            extra_sheets(analysis),
+            (*extra_sheets(analysis), *filter(None, [searches_sheet(analysis), agreement_sheet(analysis)])),
             (*filter(None, standard), *class_sheets(analysis), *claim_sheets(analysis)),
         )
     )
@@ -239,7 +216,7 @@ def write_tables(folder: str | Path) -> Tables:
     output = OutputFolder(Path(folder).expanduser())
     with writable(output.root):
         results = Results(output)
-        stamp, analysis = stamp_of(output, results.manifest), Analysis.of(results)
+        stamp, analysis = stamp_of(output, results.planned), Analysis.of(results)
         shown, more = _sheets(analysis)
         sheets = [*shown, *more]
 

@@ -13,7 +13,7 @@ from shipbench.reports.sheet import Column, Sheet
 from shipbench.statistics.intervals import PROVISIONAL
 from shipbench.studies.claims import SpeedClaim
 
-CLAIM, MEASURED = Column("claim", "Claim", prose=True), Column("measured", "Measured here", prose=True)
+CLAIM, MEASURED = Column("claim", "Claim", prose=True), Column("measured", "Measured", prose=True)
 NONE_TESTED = "No claim could be tested."
 ERROR_RATE = (
     "The 95% interval beside a claim decides it, so the error rate is per claim. Study-wide says whether the verdict "

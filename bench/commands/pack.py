@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
+from shipbench.analysis.borrowing import carry_over
 from shipbench.analysis.cache import writable
 from shipbench.analysis.extra_store import pack_extras
 from shipbench.datasets.atomic import replacing
@@ -64,6 +65,8 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
             pack_extras(source, packed, manifest, key, (images, classes), None if data is None else labelled)
             if timing := source.timing(key):
                 write(timing, packed.timing_file(key))
+        if data is None:
+            carry_over(source, manifest, packed)
         changes = {"packed": True, "data": manifest.data.model_copy(update=facts)}
         write(_without_folders(manifest.model_copy(update=changes)), packed.manifest_file)
     return Path(out).expanduser()

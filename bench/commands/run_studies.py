@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 from rich.console import Console
 
+from shipbench.analysis.borrowing import borrow
 from shipbench.analysis.results import Results
 from shipbench.analysis.seeds import LOOK, more_seeds
 from shipbench.analysis.tables import write_tables
@@ -66,6 +67,7 @@ class Command:
                 budget = None if searches else self._budget(choices, began)
                 sweep = Sweep(plan, self.console, began)
                 sweep.carry_out(executor, self.local, share, budget)
+                borrow(plan.folder, {job.key: job.record for job in plan.jobs})
                 while more := self._more_seeds(sweep.plan, choices):
                     choices = replace(choices, counts={**choices.counts, **more})
                     further = Sweep(self._replan(choices, executor, searches), self.console, began, sweep.failures)

@@ -18,6 +18,7 @@ DIGITS = 16  # of an image file's SHA-256 that a run keeps
 MATCHES = "matches.npz"
 ERRORS = "errors.json"
 SCORES = "scores.json"  # of a run on an extra test set
+PUBLISHED = "published@"  # starts the key of a packed run that was copied from the published records, and no other
 
 Engine = Literal["eager", "onednn", "cuda-graphs", "onnxruntime", "openvino"]
 StartKind = Literal["scratch", "imagenet", "coco", "file", "transfer", "external"]

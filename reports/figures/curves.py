@@ -1,4 +1,4 @@
-"""Precision against recall, and loss and validation AP against training."""
+"""Precision against recall, loss and validation AP against training, and the trials of a search."""
 
 from typing import Any
 
@@ -75,3 +75,22 @@ def loss_curves(figure: Figure, points: pd.DataFrame) -> None:
             axes.set_xlabel("Images seen (thousands)")
     keys = {name: Line2D([], [], color=colour) for key, (name, colour) in _LOSSES.items() if points[key].notna().any()}
     figure.legend(keys.values(), keys, loc="outside upper center", ncols=2)
+
+
+def search_curves(figure: Figure, points: pd.DataFrame) -> None:
+    """Columns: model, label, line, lr, AP, chosen. A panel for each model."""
+    models, lines = points.groupby("model", sort=False), sorted(set(points["line"]), key=lambda line: (len(line), line))
+    panels = grid(figure, models.ngroups, 4, 1.5 if models.ngroups > 4 else 2.1)
+    for index, (axes, (_, model)) in enumerate(zip(panels, models, strict=True)):
+        for line, trials in model.sort_values("lr").groupby("line"):
+            axes.plot(trials["lr"], 100 * trials["AP"], marker=".", **line_style(lines.index(line)))
+        best = model[model["chosen"]]
+        axes.scatter(best["lr"], 100 * best["AP"], s=60, marker="*", color="black", zorder=3)
+        rates = sorted(set(model["lr"]))
+        rates = rates[:: -(-len(rates) // 4)]
+        axes.set(xscale="log", title=wrap(model["label"].iloc[0], 26), ylabel="" if index % 4 else "Validation AP (%)")
+        axes.set(xlabel="Learning rate" if index + 4 >= len(panels) else "")
+        axes.set_xticks(rates, [f"{rate:g}" for rate in rates])
+        axes.minorticks_off()
+    keys = [Line2D([], [], **line_style(index)) for index in range(len(lines))]
+    figure.legend(keys, [wrap(line, 30) for line in lines], loc="outside upper center", ncols=min(len(lines), 5))

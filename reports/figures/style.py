@@ -3,9 +3,8 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import matplotlib.style
@@ -17,6 +16,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ft2font import FT2Font
 from PIL import Image
 
+from shipbench.reports.plot import Plot
 from shipbench.reports.sheet import one_line
 
 WIDTH = 7.0  # inches: both columns of a journal's page
@@ -46,17 +46,6 @@ _STYLE: dict[str, Any] = {
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "text.parse_math": False,  # a row's title may hold dollar signs
 }
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A figure that is yet to be drawn."""
-
-    name: str
-    caption: str
-    draw: Callable[[Figure], None]
-    photograph: bool = False
-    short: bool = False  # whether it shows a row that is marked as having had a short schedule
 
 
 def grid(figure: Figure, count: int, columns: int, height: float, **shared: Any) -> list[Axes]:
@@ -99,7 +88,7 @@ def render(plot: Plot, warning: str | None, source: str, fonts: Sequence[str]) -
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # `fonts_for` has told the caller which
         figure = Figure(layout="constrained")
         canvas: Any = FigureCanvasAgg(figure)  # its methods have no types
-        if foot := " ".join(filter(None, (warning, "\N{DAGGER} Short schedule." * plot.short))):
+        if foot := " ".join(filter(None, (warning, *plot.legend))):
             figure.supxlabel(wrap(foot, 150), x=0.005, ha="left", fontsize=6, color=RED if warning else GREY)
         plot.draw(figure)
         canvas.draw()

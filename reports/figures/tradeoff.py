@@ -51,13 +51,13 @@ def _label(axes: Axes, points: pd.DataFrame) -> None:
 
 
 def tradeoff(figure: Figure, points: pd.DataFrame, cost: str, accuracy: str) -> None:
-    """Columns: label, panel, cost, accuracy, low, high, featured, short. Only like costs share a panel."""
+    """Columns: label, panel, cost, accuracy, low, high, featured, hollow. Only like costs share a panel."""
     points = points.assign(**{key: 100 * points[key] for key in ("accuracy", "low", "high")})
     groups = points.groupby("panel", sort=False)
     panels = grid(figure, groups.ngroups, 1, 3.3)
     for axes, (title, group) in zip(panels, groups, strict=True):
         colours = [RED if featured else BLUE for featured in group["featured"]]
-        faces = ["white" if short else colour for short, colour in zip(group["short"], colours, strict=True)]
+        faces = ["white" if hollow else colour for hollow, colour in zip(group["hollow"], colours, strict=True)]
         axes.vlines(group["cost"], group["low"], group["high"], colors=colours, linewidth=0.7, alpha=0.45)
         axes.scatter(group["cost"], group["accuracy"], s=18, facecolors=faces, edgecolors=colours, zorder=3)
         span = group["cost"].max() / group["cost"].min()

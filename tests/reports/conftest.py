@@ -52,7 +52,7 @@ def write_run(folder, key, seed, samples, *, skill, fps=50.0, params=2_000_000, 
     record = RunRecord(
         **common,
         start=more.get("start", "scratch"),
-        recipe=Recipe(images=100 if more.get("short") else 800, crop=128, precision="fp32"),
+        recipe=Recipe(images=more.get("images", 800), crop=128, precision=more.get("precision", "fp32")),
         model=Model(factory="a:b", options=more.get("options", {}), classes=("ship",)),
         params=params,
         hardware=hardware,
@@ -60,7 +60,7 @@ def write_run(folder, key, seed, samples, *, skill, fps=50.0, params=2_000_000, 
         versions={"torch": "2.9"},
         curve=[
             LossPoint(images=400, train=3.0, val=None),
-            LossPoint(images=800, train=2.0, val=2.5, val_ap=skill / 100 + seed / 10),
+            LossPoint(images=800, train=2.0, val=2.5, val_ap=skill / 100 + seed / 10, val_ap50=more.get("val_ap50")),
         ],
     )
     write(record, folder.run(key) / RECORD)
@@ -86,9 +86,7 @@ def build(root, rows, *, seeds=(0,), study=None, data=None, images=False, **mani
         for seed in seeds:
             key, status = f"run{number}-{seed}", row.get("status", {}).get(seed, "done")
             reason = "the loss is not finite" if status == "failed" else None
-            entries.append(
-                Entry(row=name, seed=seed, key=key, status=status, short=row.get("short", False), reason=reason)
-            )
+            entries.append(Entry(row=name, seed=seed, key=key, status=status, reason=reason))
             if status == "done":
                 write_run(folder, key, seed, samples, **row)
     listed = [

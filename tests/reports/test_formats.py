@@ -68,7 +68,7 @@ def test_every_table_compiles_whatever_the_names(output, awkward_names):
     names = [*awkward_names, "\N{CJK UNIFIED IDEOGRAPH-8239}\N{GREEK SMALL LETTER BETA}"]
     claims = [{"kind": "untestable", "text": name, "reason": name} for name in names]
     study = {"title": names[3], "note": names[5], "claims": claims}
-    rows = {name: {"skill": 40 + index, "short": index == 2} for index, name in enumerate(names)}
+    rows = {name: {"skill": 40 + index, "images": 800 - (index == 2)} for index, name in enumerate(names)}
     folder = output(rows, seeds=(0, 1), study=study, data={"name": names[2]}) / "tables"
     write_tables(folder.parent)
     assert "Missing character" not in compiled(folder, "all")

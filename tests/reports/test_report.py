@@ -247,18 +247,16 @@ def test_speeds_from_different_hardware_are_plotted_apart(output):
     ],
 )
 def test_the_findings_claim_no_more_than_the_evidence(output, skill, seeds, leader, reading):
-    rows = {"a": 40, "b": skill, "brief": {"skill": 77, "short": True}}
+    rows = {"a": 40, "b": skill, "brief": {"skill": 77, "images": 100}}
     found = list(chain(*findings(write_tables(output(rows, seeds=seeds)).analysis)))
     assert found[0].startswith("b has the highest AP")
     assert found[0].endswith(leader)
     assert found[1].endswith(reading)
-    assert [text for text in found if "brief" in text] == [
-        "Not ranked, for seeing fewer training images than the rest: brief."
-    ]
+    assert [text[:14] for text in found if "brief" in text] == ["Not comparable"]
 
 
 def test_the_methods_give_the_common_recipe_and_the_exceptions(output):
-    rows = {"brief": {"skill": 5, "short": True}, "a": 40, "outside": {"skill": 9, "external": True}}
+    rows = {"brief": {"skill": 5, "images": 100}, "a": 40, "outside": {"skill": 9, "external": True}}
     text = " ".join(methods(write_tables(output(rows)).analysis).values())
     for words in ("100 training, 10 validation and 40 test", "800 crops of 128 px", "brief (images 100)", "torch 2.9"):
         assert words in text

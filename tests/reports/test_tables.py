@@ -8,8 +8,11 @@ from rich.console import Console
 
 from shipbench.analysis import cache as derived
 from shipbench.analysis.findings import findings
+from shipbench.analysis.searches import search_plots
 from shipbench.analysis.tables import write_tables
 from shipbench.datasets.errors import InputError, InputWarning
+from shipbench.records.schema import Search, SearchTrial
+from shipbench.reports.figures.style import render
 from shipbench.reports.sheet import TICK, cells
 from shipbench.studies.catalog import CATALOG
 
@@ -81,8 +84,8 @@ def test_a_table_prints_the_mean_and_spread_of_seeds_beside_the_papers_figures(o
     assert list(verdicts.loc[0, ["verdict", "direction", "size"]]) == ["supported"] * 3
 
 
-def test_the_best_and_its_ties_are_marked_and_a_short_schedule_is_not_ranked(output):
-    short = {"skill": 79, "short": True, "fps": 900.0, "params": 1}
+def test_the_best_and_its_ties_are_marked_and_another_schedule_is_not_ranked(output):
+    short = {"skill": 79, "images": 100, "fps": 900.0, "params": 1}
     folder = output(
         {"weak": 20, "close": {"skill": 59, "fps": 60.0}, "top": {"skill": 60, "params": 9}, "brief": short},
         seeds=(0, 1),
@@ -91,13 +94,14 @@ def test_the_best_and_its_ties_are_marked_and_a_short_schedule_is_not_ranked(out
     assert column(sheets["results"], "AP50", "mark") == [None, "tie", "best", None]
     assert column(sheets["results"], "fps", "mark") == [None, "best", None, None]
     assert column(sheets["results"], "params", "mark") == [None, None, "best", None]
-    assert column(sheets["results"], "label")[3] == "brief\N{DAGGER}"
-    assert list(sheets["differences"].values.model) == ["close", "top"]
+    assert column(sheets["results"], "label")[3] == "brief\N{SECTION SIGN}"
+    assert list(sheets["differences"].values.comparable) == [True, True, False]
+    assert list(sheets["results"].values.short_schedule) == [False, False, False, True]
     text = (folder / "tables/results.md").read_text("utf-8")
     assert "**75.6**" in text
     assert text.splitlines()[-1] == (
         "Bold: best. Italic: within noise of the best. Accuracy in %, mean \N{PLUS-MINUS SIGN} SD of 2 seeds. "
-        "\N{DAGGER} Short schedule, not ranked. [Methods](methods.md)."
+        "\N{SECTION SIGN} Not comparable, not ranked. [Methods](methods.md)."
     )
     assert "brief (images 100)" in methods_of(folder)
     assert "smallest difference" in methods_of(folder)
@@ -113,7 +117,9 @@ def test_a_row_with_one_seed_ties_with_none(output):
 
 
 @pytest.mark.parametrize(
-    "flaw", [{"start": "imagenet"}, {"short": True}, {"external": True}, {"status": {1: "failed"}}], ids=str
+    "flaw",
+    [{"start": "imagenet"}, {"images": 100}, {"external": True}, {"val_ap50": 0.09}, {"status": {1: "failed"}}],
+    ids=str,
 )
 def test_marks_ties_effects_and_verdicts_agree_on_what_is_comparable(output, flaw):
     rows = ablation_rows()
@@ -124,6 +130,35 @@ def test_marks_ties_effects_and_verdicts_agree_on_what_is_comparable(output, fla
     assert "results-effects" not in tables.sheets
     assert list(tables.sheets["verdicts"].values.verdict) == ["supported", "not tested"]
     assert list(tables.sheets["differences"].values.query("comparable").model) == ["01", "10"]
+
+
+def test_a_row_that_learnt_next_to_nothing_is_marked_and_has_not_failed(output):
+    rows = {"a": {"skill": 40, "val_ap50": 0.11}, "b": 50, "dud": {"skill": 2, "val_ap50": 0.09, "params": 1}}
+    sheet = write_tables(output(rows)).sheets["results"]
+    assert column(sheet, "label") == ["a", "b", "dud (did not learn)"]
+    assert (column(sheet, "params", "mark")[2], sheet.values.status[2]) == (None, "done")
+    assert any(words.startswith("Did not learn") for words in sheet.legend)
+    assert "No row is ranked." in findings(write_tables(output({"dud": rows["dud"]})).analysis).headlines[0]
+
+
+def test_a_search_is_shown_with_its_edges_and_a_tuned_row_is_not_ranked_with_an_untuned_one(output):
+    def search(row, best):
+        trials = [
+            SearchTrial(settings={"lr": lr, "size": 320}, AP=0.5 if lr == best else 0.2) for lr in (0.01, 0.1, 1.0)
+        ]
+        return Search(row=row, images=80, trials=trials)
+
+    folder = output({"a": 40, "b": 50, "plain": 60}, searches=[search("a", 0.1), search("b", 1.0)])
+    tables = write_tables(folder)
+    assert [[cell.text for cell in row] for row in cells(tables.sheets["tuning"])] == [
+        ["a", "3", "0.1", "320", "50.0", "none"],
+        ["b", "3", "1", "320", "50.0", "lr"],
+    ]
+    assert len(pd.read_csv(folder / "tables/tuning.csv")) == 6
+    assert "edge of the search for b (lr)" in screen(tables, 200)
+    assert column(tables.sheets["results"], "AP", "mark") == [None, "best", None]
+    (plot,) = search_plots(tables.analysis)
+    assert render(plot, None, "", ["DejaVu Sans"])[0].startswith(b"%PDF")
 
 
 def test_speeds_within_their_noise_tie(output):
@@ -173,7 +208,7 @@ def test_pending_failed_and_external_rows_are_shown_as_such(output):
     assert column(sheet, "label") == [
         "a",
         "outside\N{SECTION SIGN}",
-        "waits (pending)",
+        "waits (not trained)",
         "broke (failed)",
         "lucky (1 of 2 seeds)",
     ]
@@ -188,7 +223,7 @@ def test_tables_are_written_before_any_row_has_finished(output):
     waiting = {"status": {0: "pending"}}
     tables = write_tables(output({"a": waiting, "b": waiting}, study=PAPER))
     assert tables.results.AP.isna().all()
-    assert "a (pending)" in screen(tables)
+    assert "a (not trained)" in screen(tables)
 
 
 def test_every_file_says_that_data_are_simulated_and_none_holds_the_papers_figures(output):
@@ -284,7 +319,7 @@ def test_an_ablation_reports_a_planted_effect_beside_its_cost(output):
     assert list((effects.latency_low > 0) | (effects.latency_high < 0)) == [False, True, False]
 
 
-@pytest.mark.parametrize("flaw", [{"short": True}, {"status": {0: "failed"}}, {"start": "imagenet"}, {"factors": {}}])
+@pytest.mark.parametrize("flaw", [{"images": 100}, {"status": {0: "failed"}}, {"start": "imagenet"}, {"factors": {}}])
 def test_an_ablation_with_an_unequal_or_missing_row_gives_no_effects(output, flaw):
     rows = ablation_rows()
     rows["11"] |= flaw
@@ -295,14 +330,14 @@ def test_an_ablation_with_an_unequal_or_missing_row_gives_no_effects(output, fla
 
 @pytest.mark.parametrize("width", [60, 80, 120])
 def test_the_terminal_loses_no_figure_at_any_width(output, width):
-    rows = {"a": 40, "b": 60, "A very long name " * 8: {"skill": 50, "short": True}}
+    rows = {"a": 40, "b": 60, "A very long name " * 8: {"skill": 50, "images": 100}}
     tables = write_tables(output(rows, seeds=(0, 1), study=PAPER))
     text = screen(tables, width)
     lines = [line for line in text.splitlines() if line.startswith("b ")]
     assert max(map(len, text.splitlines())) <= width
     for cell in cells(tables.sheets["main"])[1][1:]:
         assert cell.value is None or any(cell.text in line and cell.detail in line for line in lines)
-    assert "name \N{DAGGER}" in text
+    assert "name \N{SECTION SIGN}" in text
 
 
 def test_a_pending_rows_label_does_not_break_the_main_table_at_80_columns(output):

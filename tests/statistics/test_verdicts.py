@@ -149,7 +149,6 @@ def test_outcomes(bench, claim, expected):
     [
         ({"seeds": 1}, "One seed"),
         ({"data": {"simulated": True}}, "simulated"),
-        ({"entries": {"base0": {"short": True}}}, "short schedule"),
         ({"entries": {"ours2": {"status": "failed"}}}, "failed"),
         ({"entries": {"ours2": {"status": "pending"}}}, "not finished"),
         ({"entries": {f"ours{seed}": {"status": "failed"} for seed in range(3)}}, "ours failed"),
@@ -169,7 +168,7 @@ def test_an_unfair_comparison_gets_no_verdict_however_large_the_gain(bench, chan
 def test_a_row_that_was_left_out_gives_no_verdict_of_any_kind(bench):
     del bench.tables["ours"]
     others = [{"kind": "params", "row": "ours", "millions": 8}, {"kind": "best", "row": "ours", "metric": "AP"}]
-    assert {verdict.reason for verdict in bench.judge(gain(), speed(), *others)} == {"ours has not been run."}
+    assert {verdict.reason for verdict in bench.judge(gain(), speed(), *others)} == {"ours was not trained."}
 
 
 @pytest.mark.parametrize("changes", [{"data": {"name": "hrsid"}}, {"study": {"paper_data": None}}])
@@ -197,7 +196,7 @@ def test_every_declared_gain_counts_in_the_correction_and_the_order_is_kept(benc
 
 
 def test_no_row_is_shown_best_while_a_rival_is_left_out(bench):
-    bench.entries = {"twin0": {"short": True}}
+    bench.entries = {"twin0": {"status": "failed"}}
     best, worst = bench.judge(*({"kind": "best", "row": row, "metric": "AP50"} for row in ("ours", "base")))
     assert (best.outcome, worst.outcome) == (NONE, "contradicted")
     assert "twin" in best.reason
@@ -223,16 +222,6 @@ def test_an_anchor_gain_on_one_box_an_image_is_a_paired_t_test(bench):
         stats.ttest_rel(nine, stock).confidence_interval()
     )
     assert verdict.outcome == "supported"
-
-
-@pytest.mark.parametrize(("lightened", "expected"), [("ours", "supported"), ("base", NONE)], ids=["baseline", "row"])
-def test_a_short_row_with_a_smaller_input_decides_no_speed_in_its_own_favour(bench, lightened, expected):
-    keys = [f"{lightened}{seed}" for seed in range(3)]
-    bench.entries = {key: {"short": True} for key in keys}
-    assert bench.one(speed(ratio=4.7)).outcome == SMALLER
-    bench.timings = {key: {"size": 64} for key in keys}
-    assert bench.one(speed(ratio=2)).outcome == expected
-    assert bench.one(speed(ratio=4.7)).outcome == NONE
 
 
 def test_speed_on_another_kind_of_hardware_is_shown_as_a_ratio_and_not_judged(bench):
