@@ -1,7 +1,7 @@
 """A run, as it is handed to a worker, and how it reports its progress or its failure."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -71,6 +71,13 @@ class Job:
     def earlier(self) -> "Job | None":
         """The run whose weights this one needs."""
         return self.trained or self.first
+
+    def with_extras(self, extras: tuple[Extra, ...]) -> "Job":
+        framing = self.recipe.framing
+        inputs = sum(framing.inputs(sample.height, sample.width) for extra in extras for sample in extra.samples)
+        return replace(
+            self, extras=extras, cost=self.cost._replace(seconds=self.cost.seconds + inputs * self.cost.image)
+        )
 
     def needs_earlier(self, folder: OutputFolder) -> bool:
         """An earlier run that was removed is made again only for the sake of its weights."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -129,7 +129,7 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
                 entries[row.name, job.record.seed] = Entry(row=row.name, seed=job.record.seed, key=job.key)
                 jobs.setdefault(job.key, (job, row))
     tests = extra_sets(study, split, [job for job, _ in jobs.values()], choices.validate)
-    jobs = {key: (replace(job, extras=tests.extras), row) for key, (job, row) in jobs.items()}
+    jobs = {key: (job.with_extras(tests.extras), row) for key, (job, row) in jobs.items()}
     longest = max(max(one.width, one.height) for one in (*split.train, *split.test))
     data = describe(split, fallback).model_copy(update={"longest_side": longest})
     if specks := _specks(split, [job.recipe for job, _ in jobs.values()]):

@@ -1,12 +1,18 @@
 """From a decoded image to boxes: one set of weights, in the library's own predictor and in each of our runtimes."""
 
+import os
+import shutil
 from contextlib import ExitStack
 from importlib.util import find_spec
 from statistics import median
+from unittest.mock import patch
 
 from arena import Contender, Line, as_detections, goal
-from training_parts import RACES, trained
+from training_parts import RACES, busy_processes, trained
 
+import shipbench
+from shipbench.analysis.speeds import ratio, why_not_side_by_side
+from shipbench.records.folder import OutputFolder
 from shipbench.records.schema import WEIGHTS
 
 # A model -> its peer's name, its default score floor and NMS overlap, and the goal.
@@ -34,9 +40,29 @@ def _race(arena, contenders, floor):
 
 
 def _line(comparison, theirs, ours, target=None):
-    ratio, close = theirs[0] / ours[0], abs(theirs[1] - ours[1]) <= AP_TOLERANCE
+    times, close = theirs[0] / ours[0], abs(theirs[1] - ours[1]) <= AP_TOLERANCE
     figures = (f"{milliseconds:.2f} ms; AP {ap:.1f}" for milliseconds, ap in (theirs, ours))
-    return Line(comparison, *figures, f"{ratio:.2f}x", goal(target, ratio, close) if target else "")
+    return Line(comparison, *figures, f"{times:.2f}x", goal(target, times, close) if target else "")
+
+
+def twins(arena):
+    """Two rows with one network, timed again and again beside a busy process. No pass may tell them apart."""
+    rows = [{"name": name, "model": "yolov8-n", "recipe": {"lr": lr}} for name, lr in (("a", 1e-3), ("b", 2e-3))]
+    root, trials = arena.out / "studies" / "twins", 1 if arena.smoke else 10
+    for threads in dict.fromkeys((1, arena.cores)):
+        ratios = []
+        with patch.dict(os.environ, OMP_NUM_THREADS=str(threads)), busy_processes(1):
+            for _ in range(trials):
+                shutil.rmtree(root / "timings", ignore_errors=True)
+                shipbench.run({"data": arena.data, "rows": rows}, steps=2, validate=True, out=root, quiet=True)
+                folder = OutputFolder(root)
+                timings = [folder.timing(entry.key) for entry in folder.manifest().entries]
+                ratios += [] if why_not_side_by_side(timings) else [ratio(*timings)]
+        apart = sum(not one.low <= 1 <= one.high for one in ratios)
+        found = f"{apart} told apart, {len(ratios) - apart} tied, {trials - len(ratios)} not ranked"
+        yield Line(
+            f"Equal networks beside a busy process, threads: {threads}", "", found, "", "MISSED" if apart else "met"
+        )
 
 
 def inference(arena):

@@ -13,6 +13,7 @@ PARTS = {
     "throughput": ("training_parts", 5),
     "inference": ("inference_part", 3),
     "busy": ("training_parts", 4),
+    "twins": ("inference_part", 3),
     "scenes": ("scenes_part", 3),
     "raster": ("scenes_part", 2),
     "evaluation": ("command_parts", 5),

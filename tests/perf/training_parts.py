@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import pandas as pd
@@ -136,17 +136,23 @@ def throughput(arena):
             )
 
 
-def busy(arena):
-    """With one process on each core, the study's fair share of the machine falls to cores / (cores + 6)."""
-    arguments = arena, "busy", "yolov8-n", {"images": 480}, 2 * arena.cores
-    alone = study(*arguments)[0]
-    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(BUSY_PROCESSES)]
+@contextmanager
+def busy_processes(count):
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(count)]
     try:
-        crowded = study(*arguments)[0]
+        yield
     finally:
         for other in others:
             other.kill()
             other.wait()
+
+
+def busy(arena):
+    """With one process on each core, the study's fair share of the machine falls to cores / (cores + 6)."""
+    arguments = arena, "busy", "yolov8-n", {"images": 480}, 2 * arena.cores
+    alone = study(*arguments)[0]
+    with busy_processes(BUSY_PROCESSES):
+        crowded = study(*arguments)[0]
     implied = alone * (arena.cores + BUSY_PROCESSES) / arena.cores
     verdict = "met" if crowded <= 1.3 * implied else "MISSED"
     comparison = f"A study beside {BUSY_PROCESSES} busy processes, against what its share of the cores implies"

@@ -21,9 +21,12 @@ rows:
   - {name: grid, factory: "grid:Grid", recipe: {images: 1200, lr: 1e-2}}
   - {name: mmdet, model: yolox-tiny}
   - {name: ultralytics, ultralytics: yolo11n}
+"""
+SLOW_ROWS = """\
   - {name: darknet, model: yolov4-tiny, recipe: {images: 1600, lr: 3e-3}}
   - {name: effdet, model: efficientdet-d0, recipe: {images: 640}}
 """
+ADAPTERS = ["mmdet", "ultralytics", *(pytest.param(row, marks=pytest.mark.slow) for row in ("darknet", "effdet"))]
 
 
 def command(*arguments, cwd, status=0):
@@ -61,25 +64,38 @@ def home(tmp_path_factory, example, shapes):
     assert contents(shapes) == before
 
 
-@pytest.mark.parametrize("row", ["grid", "mmdet", "ultralytics", "darknet", "effdet"])
-def test_three_classes_keep_their_names_through_each_adapter(home, shapes, row):
-    scores = shipbench.evaluate(find_run(home / "out" / row) / "predictions.json", shapes)
+@pytest.fixture(scope="module")
+def slow_out(home, shapes):
+    (home / "slow.yaml").write_text(ROWS + SLOW_ROWS)
+    command("run", "slow.yaml", "--data", shapes, "--out", "slow", "--models", "darknet,effdet", cwd=home)
+    return home / "slow"
+
+
+@pytest.fixture
+def out(request, home, row):
+    """The output folder that holds `row`."""
+    return request.getfixturevalue("slow_out") if f"name: {row}," in SLOW_ROWS else home / "out"
+
+
+@pytest.mark.parametrize("row", ["grid", *ADAPTERS])
+def test_three_classes_keep_their_names_through_each_adapter(out, shapes, row):
+    scores = shipbench.evaluate(find_run(out / row) / "predictions.json", shapes)
     assert list(scores.per_class) == ["barge", "ferry", "tug"]
     assert min(scores.per_class.values()) > 0.1
     assert scores.AP50 > 0.5
-    assert pd.read_csv(home / "out/results.csv").set_index("model").loc[row, "AP"] == pytest.approx(scores.AP)
+    assert pd.read_csv(out / "results.csv").set_index("model").loc[row, "AP"] == pytest.approx(scores.AP)
 
 
-@pytest.mark.parametrize("row", ["mmdet", "ultralytics", "darknet", "effdet"])
+@pytest.mark.parametrize("row", ADAPTERS)
 @pytest.mark.parametrize(
     ("scale", "canvas"), [(4, (512, 260)), (3, (200, 384)), (0.25, (32, 24))], ids=["wide", "tall", "tiny"]
 )
-def test_boxes_are_in_the_images_own_coordinates(home, tmp_path, row, scale, canvas):
+def test_boxes_are_in_the_images_own_coordinates(out, tmp_path, row, scale, canvas):
     left, top, width, height = (round(length * scale) for length in (20, 16, 32, 36))
     picture = Image.new("RGB", canvas, (35, 35, 35))
     picture.paste((222, 42, 22), (left, top, left + width, top + height))
     picture.save(tmp_path / "barge.png")
-    best = shipbench.predict(home / "out" / row, tmp_path / "barge.png", score=0.01).iloc[0]
+    best = shipbench.predict(out / row, tmp_path / "barge.png", score=0.01).iloc[0]
     assert best["category_name"] == "barge"
     # These models are barely trained; tests/inference checks the mapping itself to a pixel.
     assert mask.iou([best["bbox"]], [[left, top, width, height]], [False]).item() > 0.35
@@ -88,7 +104,7 @@ def test_boxes_are_in_the_images_own_coordinates(home, tmp_path, row, scale, can
 def test_a_second_command_trains_nothing_and_never_imports_torch(home, shapes):
     before = {path: path.stat().st_mtime_ns for path in (home / "out/runs").rglob("*")}
     again = command("run", "study.yaml", "--data", shapes, "--out", "out", cwd=home)
-    assert "0 of 5 runs to do" in again.stderr
+    assert "0 of 3 runs to do" in again.stderr
     assert not again.torch
     assert before == {path: path.stat().st_mtime_ns for path in (home / "out/runs").rglob("*")}
 
@@ -120,13 +136,13 @@ def test_predict_writes_boxes_that_score_as_the_run_did(home, shapes, tmp_path):
 def test_rows_from_elsewhere_score_as_their_source_and_a_transfer_starts_from_its_first_stage(
     home, shapes, draw_shapes
 ):
-    run = find_run(home / "out/darknet")
+    run = find_run(home / "out/mmdet")
     draw_shapes(home / "boats", 12, seed=3)
     (home / "others.yaml").write_text(f"""
 recipe: {{size: 96, batch: 4, images: 4}}
 rows:
   - {{name: "=1+1", predictions: {run / "predictions.json"}}}
-  - {{name: weights, model: yolov4-tiny, checkpoint: {run / "weights.safetensors"}}}
+  - {{name: weights, model: yolox-tiny, checkpoint: {run / "weights.safetensors"}}}
   - {{name: moved, model: yolov4-tiny, transfer: boats}}
 """)
     outcome = shipbench.run(home / "others.yaml", data=shapes, out=home / "others", quiet=True)
