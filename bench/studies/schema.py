@@ -3,7 +3,16 @@
 from math import prod
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, PlainValidator, PositiveFloat, TypeAdapter, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    PositiveFloat,
+    TypeAdapter,
+    model_validator,
+)
 
 from shipbench.studies.claims import Claim
 from shipbench.studies.corruptions import Corruptions
@@ -29,7 +38,7 @@ def _seeds(value: Any) -> Any:
 
 
 Numbers = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], BeforeValidator(_listed), Field(min_length=1)]
-Seeds = Annotated[Numbers | Literal["auto"], PlainValidator(_seeds)]
+Seeds = Annotated[Numbers | Literal["auto"], PlainValidator(_seeds), PlainSerializer(lambda seeds: seeds)]
 Starts = Annotated[tuple[Literal["coco", "imagenet", "scratch"], ...], BeforeValidator(_listed), Field(min_length=1)]
 
 

@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from shipbench.statistics.evidence import contrasts
 from shipbench.studies.claims import GainClaim
 from shipbench.studies.loader import builtin_studies, load_study
+from shipbench.studies.schema import Study
 from shipbench.studies.tables import Table
 
 
@@ -59,3 +60,10 @@ def test_the_ablations_factors_are_its_options_in_every_combination():
         options = row.options
         assert row.factors == {"LCA": options["attention"] == "lca", "AWF": options["awf"], "MGA": options["mga"]}
     assert load_study("table6").rows[-1].options == rows[1].options
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seeds", [[0, 1], "auto"])
+def test_a_study_is_stored_without_a_warning(seeds):
+    study = Study(name="s", rows=["ssd"], seeds=seeds)
+    assert Study.model_validate_json(study.model_dump_json()) == study
