@@ -15,7 +15,6 @@ from shipbench.analysis.columns import column
 from shipbench.analysis.contrasts import Contrasts
 from shipbench.analysis.extra_tables import corruption_plots
 from shipbench.analysis.notes import per_megapixel
-from shipbench.analysis.results import UNRANKED
 from shipbench.analysis.rows import listed
 from shipbench.analysis.searches import search_plots
 from shipbench.analysis.standard_tables import ERROR_KEY, ERRORS
@@ -35,10 +34,9 @@ def plots(analysis: Analysis, sheets: Mapping[str, Sheet]) -> Iterator[Plot]:
     if "AP" in analysis.differences.values.dropna(axis=1, how="all"):
         baseline = analysis.results.titles[analysis.differences.rows[0]]
         caption = f"Each row minus {baseline}, with 95% intervals that are not corrected for the number of rows."
-        if not analysis.differences.values["comparable"].all():
-            caption += f" {UNRANKED} marks a row that is not comparable with it."
         caption += _seeds(analysis, analysis.differences.rows)
-        yield _forest("differences", caption, analysis.differences, f"Difference from {baseline} in")
+        plot = _forest("differences", caption, analysis.differences, f"Difference from {baseline} in")
+        yield replace(plot, legend=analysis.results.key_to([baseline, *analysis.differences.values["label"]]))
     for name, contrasts in analysis.effects.items():
         if contrasts.metrics:
             caption = "Each module's main effect, and the modules' interactions, with uncorrected 95% intervals."

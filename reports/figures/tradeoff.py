@@ -54,7 +54,7 @@ def tradeoff(figure: Figure, points: pd.DataFrame, cost: str, accuracy: str) -> 
     """Columns: label, panel, cost, accuracy, low, high, featured, hollow. Only like costs share a panel."""
     points = points.assign(**{key: 100 * points[key] for key in ("accuracy", "low", "high")})
     groups = points.groupby("panel", sort=False)
-    panels = grid(figure, groups.ngroups, 1, 3.3)
+    panels = grid(figure, groups.ngroups, 1, 3.3, sharey=True)
     for axes, (title, group) in zip(panels, groups, strict=True):
         colours = [RED if featured else BLUE for featured in group["featured"]]
         faces = ["white" if hollow else colour for hollow, colour in zip(group["hollow"], colours, strict=True)]

@@ -212,6 +212,14 @@ def test_the_browser_keeps_to_its_budget_and_still_counts_every_disagreement(out
     assert 0 < len(found["pairs"]["0,1"]["order"]) < found["pairs"]["0,1"]["total"] == 30
 
 
+def test_of_a_large_scene_the_browser_shows_the_part_where_the_rows_differ(output, monkeypatch):
+    monkeypatch.setattr(disagreements, "WINDOW", 24)
+    (image,) = disagreements.browser(write_tables(output({"a": 41, "b": 42}, images=True)).analysis)["images"]
+    second_object = [40, 20, 16, 20]
+    assert (image["name"], image["part"], image["window"]) == ("020", True, [36, 18, 24, 24])
+    assert image["boxes"] == [[[], [], [second_object]], [[second_object], [], []]]
+
+
 def test_cautions_on_the_data_stand_above_the_findings(output, without_charts):
     tree = lxml.html.fromstring(report(output({"a": 40}, data={"cautions": ["Half is unlabelled."]})).read_bytes())
     assert tree.xpath("//header/p[@class='warning']/text()") == ["Half is unlabelled."]
