@@ -187,7 +187,7 @@ def compare(
 
 def audit(
     data: Annotated[str, Argument(metavar="D", help=DATA)],
-    pictures: Annotated[Path | None, Option(metavar="DIR", help="Draw each leaking pair into DIR.")] = None,
+    pictures: Annotated[Path | None, Option(metavar="DIR", help="Draw the closest leaks into DIR.")] = None,
     groups: Groups = None,
     as_json: Json = False,
 ) -> None:
@@ -207,6 +207,10 @@ def split(
     """Export a split as a small file to share."""
     made = shipbench.split(data, policy, seed=seed, out=out, groups=groups)
     print(f"{out}: {len(made.train)} train, {len(made.val)} val, {len(made.test)} test; split {made.fingerprint}")
+    if made.leaked:
+        print(f"This split leaks: {len(made.leaked):,} test images share ground with train or val.")
+    if made.advice:
+        print(f"{len(made.dropped):,} images were dropped for sharing ground with test. {made.advice}")
 
 
 def fetch(name: Annotated[str, Argument(help="A known dataset: ssdd or sar-ship-dataset.")]) -> None:

@@ -1,42 +1,28 @@
 """What a dataset holds, what is wrong with its labels, and which images leak between its splits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from shipbench.datasets.copies.finding import find_copies
-from shipbench.datasets.copies.links import WHOLE, Copies, Link
+from shipbench.datasets.copies.objects import count_distinct, shown
+from shipbench.datasets.copies.pairs import Pair, list_pairs
 from shipbench.datasets.dataset import OBJECT_FIELDS, Dataset, Problem, Sample
+from shipbench.datasets.splits import advice
 
 SMALL, LARGE = 32**2, 96**2  # COCO's size ranges
-PAIRS_PER_LINK = 10_000  # so that thousands of identical tiles do not list millions of pairs
+PICTURES = 3  # for each held-out image
 BLIND_SPOTS = (
-    "mirrored or rotated copies",
-    "crops that were also resized",
-    "images that share less than half of their area",
+    "overlaps under about 40 pixels wide, unless names or a third image place them",
+    "copies turned by other than quarter turns",
     "changed copies of a nearly blank image",
-    "shifted copies under 92 pixels wide or high",
-    "changed frames from a fixed camera that took more than 16 of the images",
-    "the same place imaged at another time or polarisation",
+    "open sea at another time or polarisation",
     "labels that are well formed but wrong or missing",
 )
-
-
-@dataclass(frozen=True, order=True)
-class Pair:
-    """Two images that share a scene. Across splits, the first is from the one that is held out."""
-
-    first: str
-    second: str
-    first_split: str
-    second_split: str
-    kind: str  # "identical", "copy" (re-encoded or resized), "shifted" or "overlapping"
-    overlap: float
 
 
 @dataclass(frozen=True)
@@ -68,7 +54,11 @@ class Audit:
     pairs: tuple[Pair, ...]
     test_split: str | None  # "test", or "val" where there is none
     searched: int  # images that were on disk, and searched for copies
-    groups: tuple[tuple[str, ...], ...]  # of two or more images that copies chain together; the largest first
+    groups: tuple[tuple[str, ...], ...]  # of two or more images that are of one scene; the largest first
+    seen: int  # test objects that lie wholly on ground that a training image shows
+    distinct: int  # objects, each counted once however many images show it
+    dropped: int  # training images that share ground with a test image
+    advice: str | None  # what a fresh split would keep, where those are most of them
 
     @property
     def leaks(self) -> tuple[Pair, ...]:
@@ -93,36 +83,47 @@ class Audit:
             "subsets": dict(self.subsets),
             "test_split": self.test_split,
             "leaks": [[pair.first, pair.second] for pair in self.leaks],
-            "copies": [dict(vars(pair)) for pair in self.crossing],
+            "copies": [pair.as_json() for pair in self.crossing],
+            "seen_objects": self.seen,
+            "distinct_objects": self.distinct,
             "groups": [list(group) for group in self.groups],
             "problems": [dict(vars(problem)) for problem in self.problems],
             "cannot_see": list(BLIND_SPOTS),
         }
 
+    def conclusion(self) -> list[str]:
+        """Whether the split that the files give leaks, and what the default one does about it."""
+        if not self.searched and not self.leaks:
+            return ["No image is on disk, so shared ground could not be searched for."]
+        if not self.test_split or "train" not in self.splits:
+            grouped = sum(map(len, self.groups))
+            scenes = f"{grouped:,} images share ground, in {len(self.groups):,} groups that a split keeps together."
+            return [f"The files give no split to check. {scenes if grouped else 'No two images share ground.'}"]
+        test, train = self.splits[self.test_split], self.splits["train"]
+        if not (leaks := self.leaks):
+            return [f"No leak: no {self.test_split} image shares ground with a training image."]
+        identical = {pair.first for pair in leaks if pair.kind == "identical"}
+        return [
+            f"Leak: {len({pair.first for pair in leaks}):,} of {test.images:,} {self.test_split} images share ground "
+            f"with a training image, and {len(identical):,} have the same bytes. Training has seen {self.seen:,} of "
+            f"the {test.boxes:,} {self.test_split} objects.",
+            f"The default split drops {self.dropped:,} of the {train.images:,} training images for it."
+            + (f" {self.advice}" if self.advice else ""),
+        ]
+
     def summary(self) -> tuple[str, ...]:
-        """A few plain sentences."""
+        """A few plain sentences, the conclusion first."""
         sizes = ", ".join(f"{name} {c.images:,} images and {c.boxes:,} boxes" for name, c in self.splits.items())
-        sentences = [f"{self.name} ({self.label_set} labels), as given: {sizes}."]
-        if not self.searched:
-            sentences.append("No image is on disk, so copies could not be searched for.")
-        elif leaks := self.leaks:
-            leaked = {pair.first for pair in leaks}
-            whole = {pair.first for pair in leaks if pair.overlap >= WHOLE}
-            identical = {pair.first for pair in leaks if pair.kind == "identical"}
-            sentences.append(
-                f"Leak: {len(leaked):,} of {self.splits[leaks[0].first_split].images:,} {self.test_split} images share "
-                f"half their area or more with a training image; {len(whole):,} share {WHOLE:.0%} or more, and "
-                f"{len(identical):,} have the same bytes. The default split trains on no such copy."
-            )
-        elif self.test_split and "train" in self.splits:
-            sentences.append(f"No {self.test_split} image was found among the training images.")
+        sentences = [*self.conclusion(), f"{self.name} ({self.label_set} labels), as given: {sizes}."]
+        if self.groups:
+            sentences.append(f"The boxes show {self.distinct:,} distinct objects.")
         others = Counter((pair.first_split, pair.second_split) for pair in self.pairs)
         others.pop((self.test_split or "", "train"), None)
         if others:
             places = (
                 f"{n:,} within {a}" if a == b else f"{n:,} between {a} and {b}" for (a, b), n in sorted(others.items())
             )
-            sentences.append(f"Pairs of images that share a scene: {', '.join(places)}.")
+            sentences.append(f"{'Other pairs' if self.leaks else 'Pairs'} that share ground: {', '.join(places)}.")
         kinds = ", ".join(f"{kind} ({n:,})" for kind, n in Counter(problem.kind for problem in self.problems).items())
         sentences.append(f"Problems in the files: {kinds}." if kinds else "No problem was found in the label files.")
         if serious := list(dict.fromkeys(problem.file for problem in self.problems if problem.serious)):
@@ -133,9 +134,13 @@ class Audit:
 
     def text(self) -> str:
         """The terminal's view."""
-        first, *findings = self.summary()
+        *findings, blind = self.summary()
         row = "{:<8}{:>9}{:>9}{:>13}{:>9}{:>9}{:>9}  {}".format
-        lines = [first, "", row("split", "images", "boxes", "backgrounds", "small", "medium", "large", "median box")]
+        lines = [
+            *findings,
+            "",
+            row("split", "images", "boxes", "backgrounds", "small", "medium", "large", "median box"),
+        ]
         for name, c in self.splits.items():
             box = "{:.0f} x {:.0f} px".format(*c.median_box) if c.median_box else "-"
             lines.append(row(name, c.images, c.boxes, c.backgrounds, c.small, c.medium, c.large, box))
@@ -147,21 +152,19 @@ class Audit:
             by_kind[problem.kind].append(f"{problem.file}: {problem.detail}")
         for kind, entries in by_kind.items():
             lines += _topic(f"{kind[0].upper()}{kind[1:]} ({len(entries):,})", entries)
-        crossing = [
-            f"{pair.first_split} {pair.first}, {pair.second_split} {pair.second}: {pair.kind}"
-            + (f", {pair.overlap:.0%} in common" if pair.kind in ("shifted", "overlapping") else "")
-            for pair in self.crossing
-        ]
-        lines += _topic(f"Copies across splits ({len(crossing):,})", crossing, most=30)
+        crossing = [f"{p.first_split} {p.first}, {p.second_split} {p.second}: {p.relation()}" for p in self.crossing]
+        lines += _topic(f"Shared ground across splits ({len(crossing):,})", crossing, most=10)
         groups = [f"{len(group)} images: {', '.join(group[:6])}{', ...' * (len(group) > 6)}" for group in self.groups]
-        lines += _topic(f"Groups of copies, within and across splits ({len(groups):,})", groups, most=10)
-        return "\n".join([*lines, "", *findings])
+        lines += _topic(f"Scenes of several images ({len(groups):,})", groups, most=5)
+        return "\n".join([*lines, "", blind])
 
 
 def audit(dataset: Dataset) -> Audit:
     """Count, check and search a dataset. Every image is decoded the first time; later the cache answers."""
     samples = dataset.samples
-    copies = find_copies(samples)
+    copies = find_copies(dataset)
+    test_split = next((name for name in ("test", "val") if name in dataset.splits), None)
+    train, test = dataset.splits.get("train", ()), dataset.splits.get(test_split or "", ())
     groups = copies.groups([sample.name for sample in samples])
     damaged = [
         Problem("damaged image", Path(file).as_posix().removeprefix(f"{dataset.root}/"), "does not decode", True)
@@ -174,18 +177,26 @@ def audit(dataset: Dataset) -> Audit:
         splits={name: _count(part, dataset.classes) for name, part in dataset.splits.items()},
         subsets={name: len(members) for name, members in dataset.subsets.items()},
         problems=tuple(sorted([*dataset.problems, *damaged])),
-        pairs=tuple(sorted(_pairs(dataset, copies))),
-        test_split=next((name for name in ("test", "val") if name in dataset.splits), None),
+        pairs=tuple(list_pairs(dataset, copies)),
+        test_split=test_split,
         searched=len(copies.digests),
         groups=tuple(sorted((tuple(sorted(group)) for group in groups if len(group) > 1), key=len, reverse=True)),
+        seen=int(shown(copies, test, train).sum()),
+        distinct=count_distinct(copies, samples),
+        dropped=len(copies.touching([sample.name for sample in test], [sample.name for sample in train])),
+        advice=advice(dataset, copies),
     )
 
 
 def draw_leaks(audit: Audit, dataset: Dataset, folder: Path) -> list[Path]:
-    """Write a picture of each pair that spans two splits, closest first: the two images, with their boxes."""
+    """Write pictures of the pairs that span two splits, the closest first, and a few for each held-out image."""
     from shipbench.datasets.leak_pictures import draw_pairs
 
-    return draw_pairs(audit.crossing, dataset, folder)
+    drawn, pairs = Counter[str](), []
+    for pair in audit.crossing:
+        drawn[pair.first] += 1
+        pairs += [pair] * (drawn[pair.first] <= PICTURES)
+    return draw_pairs(pairs, dataset, folder)
 
 
 def _count(samples: Sequence[Sample], classes: Sequence[str]) -> Counts:
@@ -206,28 +217,6 @@ def _count(samples: Sequence[Sample], classes: Sequence[str]) -> Counts:
         median_box=(width, height) if len(boxes) else None,
         classes=dict(zip(classes, np.bincount(labels, minlength=len(classes)).tolist(), strict=True)),
     )
-
-
-def _pairs(dataset: Dataset, copies: Copies) -> Iterator[Pair]:
-    order = [name for name in ("test", "val", "train", "all") if name in dataset.splits]
-    members = {name: copies.members(sample.name for sample in dataset.splits[name]) for name in order}
-    contents = Counter(node for held in members.values() for node, names in held.items() for _ in names)
-    identical = [Link(node, node, "identical", 1.0) for node, count in contents.items() if count > 1]
-    for link in (*identical, *copies.links):
-        for position, first in enumerate(order):
-            for second in order[position:]:
-                for one, other in {link[:2], link[1::-1]}:
-                    ours, theirs = members[first].get(one, ()), members[second].get(other, ())
-                    for a, b in _few(ours, theirs):
-                        if first != second or a < b:
-                            yield Pair(a, b, first, second, link.kind, link.overlap)
-
-
-def _few(ours: Sequence[str], theirs: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Every pair or, where those are too many, enough of them to name every image."""
-    if len(ours) * len(theirs) <= PAIRS_PER_LINK:
-        return product(ours, theirs)
-    return chain(product(ours, theirs[:1]), product(ours[:1], theirs[1:]))
 
 
 def _topic(title: str, entries: Sequence[str], most: int = 200) -> list[str]:

@@ -88,12 +88,15 @@ class Split:
     train: tuple[Sample, ...]
     val: tuple[Sample, ...]
     test: tuple[Sample, ...]
-    dropped: tuple[str, ...]  # images kept out of train and val because they copy a test image
-    groups: Mapping[str, int]  # test image -> its group of copies
+    dropped: tuple[str, ...]  # images kept out of train and val because they share ground with a test image
+    groups: Mapping[str, int]  # test image -> its scene, in the grouping of the whole dataset
     fingerprint: str  # hashes the classes and each part's names, pixels and labels
     run_fingerprint: str  # the same without the test labels, which only scoring reads
-    set_aside: tuple[str, ...] = ()  # images left out so that validation and training share no copy
+    set_aside: tuple[str, ...] = ()  # images left out so that validation and training share no ground
     digests: Mapping[str, str] = field(default_factory=dict)  # every image of the dataset -> its file's SHA-256
+    leaked: tuple[str, ...] = ()  # test images that share ground with train or val
+    seen: int = 0  # test objects that lie wholly on such ground
+    advice: str | None = None  # what another split would keep, where this one loses most of the training images
 
 
 @dataclass(frozen=True, eq=False)

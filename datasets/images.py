@@ -211,21 +211,6 @@ def read_image(path: Path, bands: Bands | None = None, stretch: Stretch = "sar")
         return image.read()
 
 
-def read_grey(path: Path, most: int) -> Pixels:
-    """[h, w], reduced as by `Reader.reduced`, of an image whose header is known to be within the limits."""
-    if is_tiff(path):
-        with open_image(path) as image:
-            return np.asarray(cv2.cvtColor(image.reduced(most), cv2.COLOR_RGB2GRAY), np.uint8)
-    grey = _decode(path, cv2.IMREAD_GRAYSCALE)
-    if grey.dtype == np.uint8 and grey.size <= most:
-        return grey
-    return Reader(Array(grey), path, None, "sar").reduced(most)[..., 0].copy()
-
-
-def decode(path: Path, mode: int) -> Pixels:
-    return read_grey(path, limits.PIXELS)
-
-
 def _decode(path: Path, mode: int) -> NDArray[Any]:
     content = np.frombuffer(read_bytes(path, limits.IMAGE_BYTES), np.uint8)
     try:

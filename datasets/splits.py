@@ -12,14 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from shipbench.datasets.cautions import class_cautions, warn_of_problems
-from shipbench.datasets.copies.finding import find_copies, number_groups
+from shipbench.datasets.copies.finding import find_copies, number_scenes
 from shipbench.datasets.copies.links import Copies
+from shipbench.datasets.copies.objects import shown
 from shipbench.datasets.dataset import OBJECT_FIELDS, Dataset, Sample, Split
 from shipbench.datasets.errors import InputError, InputWarning, and_more
 from shipbench.datasets.formats.naming import PART_WORDS
 from shipbench.datasets.split_file import export_split, read_split_file
 
-__all__ = ["export_split", "make_split", "select"]
+__all__ = ["advice", "export_split", "make_split", "scored_on", "select"]
 
 DEFAULT_RATIO = "7:2:1"  # train:val:test, for a dataset that comes with no split
 VALIDATION_SHARE = Fraction(1, 10)  # of train, for a dataset that comes with no validation set
@@ -41,7 +42,7 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0, *, trai
         raise InputError(
             f"{dataset.root}: found no image for {lost[0]}{and_more(lost)}, and training needs it. Add it."
         )
-    copies = find_copies(samples)
+    copies = find_copies(dataset)
     if damaged := list(copies.unreadable.values()):
         raise InputError(f"{damaged[0]}: the image is truncated or damaged{and_more(damaged)}. Replace or remove it.")
     warn_of_problems(dataset)
@@ -56,16 +57,33 @@ def make_split(dataset: Dataset, policy: str = "default", seed: int = 0, *, trai
         split = _assemble(dataset, policy, copies, _given(dataset), (), ())
     else:
         split = _assemble(dataset, policy, copies, *_separated(dataset, policy, seed, copies))
+        split = replace(split, advice=advice(dataset, copies) if policy == "default" else None)
     if (trains and not split.train) or not split.test:
-        remedy = "`given`, if the images only look alike" if split.dropped else "a ratio such as 7:2:1, or a split file"
-        raise InputError(
-            f"{dataset.root}: the split {policy!r} leaves {len(split.train)} images to train on and {len(split.test)} "
-            f"to test on, with {len(split.dropped)} dropped as copies of test images. Add images of other scenes, "
-            f"or choose the split {remedy}."
-        )
+        raise InputError(f"{dataset.root}: {_why_none(split, copies)}")
     for caution in class_cautions(split) if trains else ():
         warnings.warn(caution, InputWarning, stacklevel=2)
     return split
+
+
+def scored_on(split: Split, test: tuple[Sample, ...], learnt: Sequence[Sample], copies: Copies) -> Split:
+    """The split with this test set, and with what `learnt` gives away of it."""
+    leaked = copies.touching([sample.name for sample in learnt], [sample.name for sample in test])
+    seen = int(shown(copies, test, learnt).sum()) if leaked else 0
+    return replace(split, test=test, groups=number_scenes(copies, test), leaked=tuple(sorted(leaked)), seen=seen)
+
+
+def advice(dataset: Dataset, copies: Copies) -> str | None:
+    """What a fresh split would keep, if the default one drops most of the training images."""
+    train, _, test = _given(dataset)
+    if 2 * len(copies.touching(test, train)) <= len(train):
+        return None
+    parts, _, _ = _separated(dataset, DEFAULT_RATIO, 0, copies)
+    if not parts[0] or not parts[2]:
+        return None
+    return (
+        f"A fresh split by scene (--split {DEFAULT_RATIO}) would keep {len(parts[0]):,} training, {len(parts[1]):,} "
+        f"validation and {len(parts[2]):,} test images."
+    )
 
 
 def select(dataset: Dataset, part: str = "test", policy: str | None = None) -> tuple[Sample, ...]:
@@ -91,6 +109,19 @@ def select(dataset: Dataset, part: str = "test", policy: str | None = None) -> t
     return chosen
 
 
+def _why_none(split: Split, copies: Copies) -> str:
+    """Why a part is empty, and the remedy."""
+    sizes = f"the split {split.policy!r} leaves {len(split.train)} images to train on and {len(split.test)} to test on"
+    scene = max(copies.groups(sample.name for sample in split.dataset.samples), key=len)
+    if split.policy in ("given", "file") or len(scene) == 1:
+        return f"{sizes}. Add images, or give --split a ratio such as 7:2:1 or a split file."
+    return (
+        f"{sizes}, because {scene[0]}{and_more(scene)} are of one scene, clip or group, which is not both trained and "
+        f"tested on. {split.advice or 'Add images of other scenes or clips.'} To accept the leak, which every table "
+        "then states, give --split a split file that lists the parts, or `given` for the dataset's own."
+    )
+
+
 def _is_file(policy: str) -> bool:
     return os.path.isfile(policy)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
 
@@ -113,7 +144,7 @@ def _part(dataset: Dataset, part: str) -> Sequence[Sample]:
     is_one_file = dataset.root is not None and dataset.root.is_file()
     if is_one_file or not any(sample.path for sample in samples):
         return samples if len(dataset.splits) == 1 and (is_one_file or part == "test") else ()
-    parts, _, _ = _separated(dataset, "default", 0, find_copies(samples))
+    parts, _, _ = _separated(dataset, "default", 0, find_copies(dataset))
     names = parts[("train", "val", "test").index(part)]
     return [sample for sample in samples if sample.name in names]
 
@@ -125,18 +156,18 @@ def _given(dataset: Dataset) -> Parts:
 
 
 def _separated(dataset: Dataset, policy: str, seed: int, copies: Copies) -> tuple[Parts, set[str], set[str]]:
-    """Parts that share no scene; the copies of test images; and the images lost in parting val from train."""
+    """Parts that share no ground; the images that share some with test; and those lost in parting val from train."""
     train, val, test = _given(dataset)
     val_share = VALIDATION_SHARE
     if policy == "default" and test:
-        dropped = copies.touching(test, train | val)
+        dropped = set(copies.touching(test, train | val))
         train, val = train - dropped, val - dropped
     else:
         train_part, val_part, test_part = _shares(DEFAULT_RATIO if policy == "default" else policy)
         everything = {sample.name for sample in dataset.samples}
         test, dropped = _carve(everything, test_part / (train_part + val_part + test_part), f"test {seed}", copies)
         train, val, val_share = everything - test - dropped, set(), val_part / (train_part + val_part)
-    set_aside = copies.touching(train, val)
+    set_aside = set(copies.touching(train, val))
     val -= set_aside
     if not val:
         val, margin = _carve(train, val_share, f"val {seed}", copies)
@@ -153,10 +184,10 @@ def _shares(ratio: str) -> tuple[Fraction, Fraction, Fraction]:
 
 
 def _carve(pool: set[str], share: Fraction, salt: str, copies: Copies) -> tuple[set[str], set[str]]:
-    """A share of the pool in whole groups of copies, and the margin that is lost if a group has to be cut.
+    """A share of the pool in whole scenes, and the margin that is lost if a scene has to be cut.
 
-    Chips of one scene can chain into a group larger than the share. A compact region of it is then taken, and the chips
-    within two overlaps of that region are given up: a diagonal neighbour shares a quarter of a chip.
+    Chips can chain into a scene larger than the share. A compact region of it is then taken, and the chips that overlap
+    that region are given up. A clip, or a group that the user names, is never cut.
     """
     wanted = min(max(round(len(pool) * share), 1 if share else 0), len(pool) - 1)
     groups = copies.groups(sorted(pool, key=lambda name: _rank(salt, name)))
@@ -171,10 +202,9 @@ def _carve(pool: set[str], share: Fraction, salt: str, copies: Copies) -> tuple[
     group = min(left, key=len)
     if len(left) > 1 and len(taken) + len(group) <= max(1.5 * wanted, wanted + 3):
         return taken | set(group), set()
-    region = set(group[: wanted - len(taken)])
-    region |= copies.touching(region, group, steps=0)
-    margin = copies.touching(region, group, steps=2) - region
-    if len(taken) + len(region) + len(margin) == len(pool):
+    region = copies.inseparable(copies.outwards(group)[: wanted - len(taken)], group)
+    margin = copies.touching(region, group).keys() - region
+    if len(region) > max(1.5 * wanted, len(pool) / 2) or len(taken) + len(region) + len(margin) == len(pool):
         return taken, set()
     return taken | region, margin
 
@@ -196,11 +226,9 @@ def _assemble(
     digest.update(label_bytes(train + val))
     run_fingerprint = digest.hexdigest()[:16]
     digest.update(label_bytes(test))
-    groups, fingerprint = number_groups(copies, test), digest.hexdigest()[:16]
-    left_out, unused = tuple(sorted(dropped)), tuple(sorted(set_aside))
-    return Split(
-        dataset, policy, train, val, test, left_out, groups, fingerprint, run_fingerprint, unused, copies.digests
-    )
+    left_out, unused, fingerprint = tuple(sorted(dropped)), tuple(sorted(set_aside)), digest.hexdigest()[:16]
+    split = Split(dataset, policy, train, val, (), left_out, {}, fingerprint, run_fingerprint, unused, copies.digests)
+    return scored_on(split, test, train + val, copies)
 
 
 def _trainable(sample: Sample) -> Sample:

@@ -9,7 +9,7 @@ from shipbench.records.folder import refuse_inside
 
 
 def audit(data: str | Path, *, pictures: str | Path | None = None, groups: str | Path | None = None) -> auditor.Audit:
-    """Counts, label problems and copies in a dataset as given. `pictures` is a folder for a picture of each leak."""
+    """Counts, label problems and leaks in a dataset as given. `pictures` is a folder to draw the leaks into."""
     dataset = with_groups(open_dataset(data), groups)
     found = auditor.audit(dataset)
     if pictures is not None:

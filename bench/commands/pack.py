@@ -42,7 +42,8 @@ def pack(folder: str | Path, out: str | Path, *, data: str | Path | None = None)
     if not source.truth_file.is_file():
         raise InputError(f"{source.truth_file}: the file is missing. Run the study again, which trains nothing anew.")
     images, classes = read_truth(source.truth_file)
-    labelled, facts = images, dict[str, object](paths={}, audit={"leaks": manifest.data.audit.get("leaks", [])})
+    leaks = manifest.data.audit.get("leaks", []) if manifest.data.leaked is None else []  # version 1 has no count
+    labelled, facts = images, dict[str, object](paths={}, audit={"leaks": leaks})
     if data is not None:
         dataset = open_dataset(data)
         refuse_inside(target, dataset, "--out")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from shipbench.datasets.audit import audit
 from shipbench.datasets.cautions import class_cautions, problem_cautions
-from shipbench.datasets.copies.finding import copy_groups, sharing_ground
+from shipbench.datasets.copies.finding import find_copies, sharing_ground
 from shipbench.datasets.dataset import Dataset, Split
 from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.datasets.opening import NAMES, open_dataset
-from shipbench.datasets.splits import make_split
+from shipbench.datasets.splits import make_split, scored_on
 from shipbench.records.schema import Data
 from shipbench.studies.schema import Study
 
@@ -36,10 +36,8 @@ def on_validation(split: Split) -> Split:
     if not split.val:
         raise InputError(f"The split {split.policy!r} has no validation images to score on. Use the default split.")
     return replace(
-        split,
+        scored_on(split, split.val, split.train, find_copies(split.dataset)),
         policy=f"{split.policy} (scored on validation)",
-        test=split.val,
-        groups=copy_groups(split.val),
         fingerprint=_salted(split.run_fingerprint, "validation"),
         run_fingerprint=_salted(split.run_fingerprint, "validation"),
     )
@@ -82,4 +80,6 @@ def describe(split: Split, fallback: str | None) -> Data:
         audit=found.as_json(),
         audit_summary=found.summary(),
         cautions=(*problem_cautions(dataset), *class_cautions(split)),
+        leaked=len(split.leaked),
+        seen=split.seen,
     )

@@ -98,7 +98,7 @@ def _test_set(dataset: Dataset) -> tuple[Sample, ...]:
     samples = select(dataset, "test" if {"test", "val"} & dataset.splits.keys() else "all")
     if lost := [sample.name for sample in samples if sample.path is None]:
         raise InputError(f"{dataset.root}: found no image for {lost[0]}{and_more(lost)}, and none can be predicted.")
-    unreadable = find_copies(dataset.samples).unreadable
+    unreadable = find_copies(dataset).unreadable
     if damaged := [unreadable[sample.name] for sample in samples if sample.name in unreadable]:
         raise InputError(f"{damaged[0]}: the image cannot be read{and_more(damaged)}. Replace or remove it.")
     return samples

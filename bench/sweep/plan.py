@@ -73,8 +73,8 @@ class Plan:
         manifest, data = self.manifest, self.manifest.data
         counts = ", ".join(f"{count:,} {part}" for part, count in data.counts.items())
         return (
-            f"{manifest.study.name} ({manifest.profile}) on {data.name}: {counts} images; {data.dropped:,} copies of "
-            f"test images dropped.\n{pending} of {len(self.jobs)} runs to do, in {self.folder.root}."
+            f"{manifest.study.name} ({manifest.profile}) on {data.name}: {counts} images; {data.dropped:,} dropped "
+            f"for sharing ground with test.\n{pending} of {len(self.jobs)} runs to do, in {self.folder.root}."
         )
 
 

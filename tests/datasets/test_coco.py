@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shipbench.datasets.coco import read_truth, write_truth
-from shipbench.datasets.copies.finding import copy_groups
+from shipbench.datasets.copies.finding import scene_numbers
 from shipbench.datasets.dataset import OBJECT_FIELDS, Sample
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.opening import open_dataset
@@ -49,7 +49,7 @@ def test_each_split_finds_its_own_image_of_a_shared_name(files):
 
 def test_labels_without_images_can_be_scored_but_not_trained_on(files):
     dataset = open_dataset(files.json("labels.json", files.coco()))
-    assert copy_groups(select(dataset)) == {"a": 0, "b": 1}
+    assert scene_numbers(dataset) == {"a": 0, "b": 1}
     with pytest.raises(InputError, match="found no image for a"):
         make_split(dataset)
 

@@ -6,7 +6,7 @@ from PIL import Image
 from shipbench.datasets import images
 from shipbench.datasets.audit import audit
 from shipbench.datasets.errors import InputError
-from shipbench.datasets.images import open_image, read_grey, read_image
+from shipbench.datasets.images import open_image, read_image
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.windows import Window
 
@@ -151,11 +151,12 @@ def test_a_large_raster_has_one_stretch_for_all_its_windows(tmp_path, monkeypatc
     values[1000:] *= 3
     with open_image(write(tmp_path / "a.tif", [values], dtype)) as image:
         whole, part = image.read(), image.read(Window(20, 1050, 220, 1150))
+        reduced = image.reduced(40_000)
     assert_shows_the_ship(whole[:1000])
     np.testing.assert_array_equal(part, whole[1050:1150, 20:220])
     assert np.median(part) > 2.5 * np.median(whole[:1000])
     means = whole[..., 0].reshape(400, 3, 100, 3).mean(axis=(1, 3))
-    np.testing.assert_allclose(read_grey(tmp_path / "a.tif", 40_000), means, atol=0.6)
+    np.testing.assert_allclose(reduced[..., 0], means, atol=0.6)
 
 
 def test_a_thin_slice_of_data_in_an_empty_raster_is_found(monkeypatch):

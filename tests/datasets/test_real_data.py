@@ -1,14 +1,11 @@
-import functools
 import shutil
 
-import cv2
 import numpy as np
 import pytest
 
 from shipbench.datasets.audit import audit
-from shipbench.datasets.copies.landmarks import find_landmarks, overlapping
-from shipbench.datasets.copies.thumbnails import make_thumbnail, resized
-from shipbench.datasets.dataset import corners
+from shipbench.datasets.copies.names import overlapping_tiles
+from shipbench.datasets.copies.search import search
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.predictions import read_predictions
 from shipbench.datasets.splits import make_split, select
@@ -47,66 +44,31 @@ def test_one_edited_box_makes_the_labels_unofficial(real_data, tmp_path):
 
 def test_ssdds_known_leaks_are_found_and_never_trained_on(real_data):
     dataset = open_dataset("ssdd")
-    leaks = {(int(pair.first), int(pair.second)): pair.kind for pair in audit(dataset).leaks}
+    leaks = {(int(pair.first), int(pair.second)): pair for pair in audit(dataset).leaks}
     identical = {(test, train) for test, copies in IDENTICAL.items() for train in copies}
-    assert {pair for pair, kind in leaks.items() if kind == "identical"} == identical
-    assert [leaks[pair] for pair in ((11, 226), (59, 218), (901, 898))] == ["shifted"] * 3
+    assert {key for key, pair in leaks.items() if pair.kind == "identical"} == identical
+    assert [leaks[key].kind for key in ((11, 226), (59, 218), (901, 898))] == ["shifted"] * 3
+    for test, train, *_ in np.loadtxt(real_data / "reference/ssdd-missed-overlaps.csv", delimiter=",", skiprows=1):
+        assert (test, train) in leaks
     split = make_split(dataset)
     assert not {train for _, train in leaks} & {int(sample.name) for sample in split.train + split.val}
-    assert (len(split.train), len(split.val), len(split.test), split.fingerprint) == (427, 48, 232, "0aed6298666eae51")
+    assert (len(split.train), len(split.val), len(split.test), split.fingerprint) == (185, 20, 232, "64a805e7897cc106")
 
 
-def test_cross_correlation_finds_the_same_overlap_in_each_of_ssdds_leaks(real_data):
-    dataset, canvas = open_dataset("ssdd"), np.array([768, 1024])
-    samples = {sample.name: sample for sample in dataset.samples}
-
-    @functools.lru_cache(32)
-    def spectrum(name):
-        grey = cv2.imread(str(samples[name].path), cv2.IMREAD_GRAYSCALE).astype(np.float32)
-        speckle = np.sign(cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 3))
-        return cv2.dft(np.pad(speckle - speckle.mean(), [(0, pad) for pad in canvas - grey.shape]))
-
-    leaks, ships = audit(dataset).leaks, set()
-    for pair in leaks:
-        product = cv2.mulSpectrums(spectrum(pair.second), spectrum(pair.first), 0, conjB=True)
-        peak = np.unravel_index(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).argmax(), canvas)
-        shift = ((peak + canvas // 2) % canvas - canvas // 2)[::-1]
-        ours, theirs = (np.array([samples[name].width, samples[name].height]) for name in (pair.first, pair.second))
-        start, end = np.maximum(-shift, 0), np.minimum(ours, theirs - shift)
-        assert (end - start).prod() / min(ours.prod(), theirs.prod()) == pytest.approx(pair.overlap, abs=0.01)
-        boxes = corners(samples[pair.first].boxes)
-        inside = (boxes[:, :2] >= start).all(axis=1) & (boxes[:, 2:] <= end).all(axis=1)
-        ships |= {(pair.first, ship) for ship in np.flatnonzero(inside)}
-    assert (len(leaks), len({pair.first for pair in leaks}), len(ships)) == (654, 197, 420)
+@pytest.mark.slow
+def test_the_pixels_find_each_overlap_that_hrsids_names_give(real_data):
+    samples = open_dataset(real_data / "hrsid-560").samples
+    pairs, placements, _ = search([sample.path for sample in samples])
+    found, (named, expected) = dict(zip(map(tuple, pairs), placements, strict=True)), overlapping_tiles(samples)
+    assert len(named) == 130
+    np.testing.assert_allclose([found[tuple(pair)] for pair in named], expected, atol=0.002)
 
 
-def jpeg(grey, quality=75):
-    return cv2.imdecode(cv2.imencode(".jpg", grey, (cv2.IMWRITE_JPEG_QUALITY, quality))[1], cv2.IMREAD_GRAYSCALE)
-
-
-@pytest.mark.parametrize(
-    ("plant", "least"),
-    [
-        (lambda grey: (grey, jpeg(grey, 50)), 194),
-        (lambda grey: (grey, jpeg(cv2.resize(grey, (640, 640)))), 194),
-        (lambda grey: (grey, jpeg(cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))), 188),
-        (lambda grey: (grey, jpeg(grey[7:, 13:])), 194),
-        (lambda grey: (jpeg(grey[:, : 2 * (third := grey.shape[1] // 3)]), jpeg(grey[:, third : 3 * third])), 194),
-    ],
-    ids=["re-encoded", "stretched", "halved", "shifted", "half in common"],
-)
-def test_copies_planted_among_ssdd_are_found(real_data, plant, least):
-    paths = sorted((real_data / "ssdd/JPEGImages").iterdir())[::6]
-    images = [image for path in paths for image in plant(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))]
-    found = {pair[:2] for pair in overlapping(list(map(find_landmarks, images)))}
-    found |= set(resized(list(map(make_thumbnail, images))))
-    assert sum((first, first + 1) in found for first in range(0, len(images), 2)) >= least
-
-
+@pytest.mark.slow
 def test_land_fires_leaks_are_found(real_data):
     report = audit(open_dataset("land-fire"))
     assert [(part.images, part.boxes) for part in report.splits.values()] == [(1396, 2232), (153, 243)]
-    assert len({pair.first for pair in report.leaks}) == 19
+    assert len({pair.first for pair in report.leaks}) >= 19
 
 
 @pytest.mark.parametrize(

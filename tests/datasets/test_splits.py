@@ -1,6 +1,7 @@
 import hashlib
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -10,6 +11,7 @@ from shipbench.datasets.errors import InputError, InputWarning
 from shipbench.datasets.opening import open_dataset
 from shipbench.datasets.simulator import simulate_chips
 from shipbench.datasets.splits import export_split, make_split, select
+from shipbench.sweep.data import describe
 
 
 def names(samples):
@@ -80,6 +82,76 @@ def test_one_scene_that_holds_every_chip_is_cut_so_that_no_pixel_is_shared(tmp_p
     assert sum(map(len, cells)) + len(split.dropped) + len(split.set_aside) == 100
     for ours, theirs in ((0, 1), (0, 2), (1, 2)):
         assert abs(cells[ours][:, None] - cells[theirs]).max(axis=2).min() >= 2
+
+
+def film(files, clip, frames, pan=0, parts=("",)):
+    """Frames whose names tell nothing of their clip. Returns those names."""
+    yard = cv2.resize(files.rng.integers(30, 160, (24, 32 + pan * frames // 4), np.uint8), None, fx=4, fy=4)
+    stems = [hashlib.sha256(f"{clip} {number}".encode()).hexdigest()[:8] for number in range(frames)]
+    for number, stem in enumerate(stems):
+        frame = yard[:, pan * number :][:, :128].copy()
+        frame[40:60, 50:70] = files.rng.integers(150, 255, (20, 20))
+        files.yolo(parts[number % len(parts)] + stem, pixels=frame)
+    return set(stems)
+
+
+def test_frames_of_one_clip_stay_together_however_long_it_is(files):
+    clips = [film(files, "still", 40), film(files, "panning", 50, pan=4), film(files, "short", 18)]
+    split = make_split(open_dataset(files.root), "7:2:1")
+    assert sorted(map(set, parts(split)), key=len) == sorted(clips, key=len)
+
+
+@pytest.mark.parametrize("folders", [("",), ("test/", "train/", "train/")])
+def test_one_clip_leaves_no_split_and_the_remedy_is_named(files, folders):
+    film(files, "only", 20, parts=folders)
+    with pytest.raises(InputError, match=r"and 19 more. are of one scene, clip or group.*other scenes or clips.*given"):
+        make_split(open_dataset(files.root))
+
+
+@pytest.mark.parametrize("groups", [r"^(day\d)", "days.csv"])
+def test_named_groups_serve_test_validation_and_the_bootstrap(files, tmp_path, groups):
+    stems = [f"day{day}-{number}" for day in range(10) for number in range(3)]
+    for stem in stems:
+        files.yolo(stem)
+    (tmp_path / "days.csv").write_text("image,group\n" + "".join(f"{stem}.jpg,{stem[:4]}\n" for stem in stems))
+    split = shipbench.split(files.root, "6:2:2", groups=tmp_path / groups if groups.endswith("csv") else groups)
+    assert [(len(part), len({name[:4] for name in part})) for part in parts(split)] == [(18, 6), (6, 2), (6, 2)]
+    assert sorted(split.groups.values()) == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_named_group_is_kept_out_of_training_with_its_test_image(files):
+    for stem in ("test/a-1", "train/a-2", "train/b-1"):
+        files.yolo(stem)
+    assert shipbench.split(files.root, groups="^.").dropped == ("a-2",)
+    assert shipbench.split(files.root, "given", groups="^.").leaked == ("a-1",)
+    assert [pair.relation() for pair in shipbench.audit(files.root, groups="^.").leaks] == ["of one group"]
+
+
+def test_test_images_that_a_training_image_joins_are_one_scene(files):
+    scene = files.sea(560, 200)
+    for stem, left in (("test/a", 0), ("train/between", 160), ("test/b", 320)):
+        files.yolo(stem, pixels=scene[:, left : left + 240])
+    files.yolo("train/other")
+    assert make_split(open_dataset(files.root)).groups == {"a": 0, "b": 0}
+
+
+def test_the_leaks_are_those_of_the_split_that_is_used(leaky, files, tmp_path):
+    dataset = open_dataset(leaky)
+    export_split(make_split(dataset, "given"), tmp_path / "given.json")
+    # As version 1 wrote one: it dropped the copy, and missed the overlap.
+    old = files.json("../old.json", {"format": 1, "train": ["chip"], "test": ["t1", "t2"], "dropped": ["copy"]})
+    facts = [describe(make_split(dataset, str(s)), None) for s in ("default", "given", tmp_path / "given.json", old)]
+    assert [(data.leaked, data.seen) for data in facts] == [(0, 0), (1, 1), (1, 1), (1, 0)]
+
+
+def test_a_dataset_that_loses_most_of_train_is_told_what_a_fresh_split_keeps(files):
+    for number in range(10):
+        sea = files.sea(96, 96)
+        for stem in (f"train/{number}", f"{'test' if number else 'train'}/copy{number}"):
+            files.yolo(stem, pixels=sea)
+    advice = "would keep 14 training, 4 validation and 2 test images"
+    assert advice in make_split(open_dataset(files.root)).advice
+    assert advice in shipbench.audit(files.root).summary()[1]
 
 
 def test_a_seeded_split_is_the_same_everywhere(files):

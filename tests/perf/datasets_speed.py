@@ -6,14 +6,15 @@ The chips (by default 4,000 and 40,000) are kept in FOLDER. Each figure is of a 
 starts from an empty shipbench cache.
 """
 
+import contextlib
 import json
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import psutil
 
 
 def work(data):
@@ -24,14 +25,26 @@ def work(data):
 
     dataset = open_dataset(data)
     report, split = audit(dataset), make_split(dataset)
-    usage = resource.getrusage(resource.RUSAGE_SELF)
     result = {
-        "cpu": usage.ru_utime + usage.ru_stime,
-        "megabytes": usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
+        "cpu": sum(os.times()[:4]),
         "parts": [len(part) for part in (split.train, split.val, split.test)],
         "pairs": [(pair.first, pair.second) for pair in report.pairs],
     }
     print(json.dumps(result))
+
+
+def watched(command, environment):
+    """What it prints, and the most memory that it and its workers held together."""
+    peak = 0
+    with tempfile.TemporaryFile() as output, psutil.Popen(command, env=environment, stdout=output) as process:
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                own = (worker.memory_full_info().uss for worker in process.children())
+                peak = max(peak, process.memory_info().rss + sum(own))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.25)
+        output.seek(0)
+        return output.read(), peak
 
 
 def measure(title, data):
@@ -40,10 +53,10 @@ def measure(title, data):
     with tempfile.TemporaryDirectory() as cache:
         for run in ("cold", "again"):
             command, start = [sys.executable, __file__, "--work", str(data)], time.perf_counter()
-            printed = subprocess.check_output(command, env={**os.environ, "SHIPBENCH_CACHE": cache})
+            printed, peak = watched(command, {**os.environ, "SHIPBENCH_CACHE": cache})
             seconds[run], result = time.perf_counter() - start, json.loads(printed)
             print(
-                f"{title:<14}{run:<6}{seconds[run]:7.2f} s {result['cpu']:7.2f} s CPU {result['megabytes']:6.0f} MB"
+                f"{title:<14}{run:<6}{seconds[run]:7.2f} s {result['cpu']:7.2f} s CPU {peak / 1e6:6.0f} MB"
                 f"   train/val/test {result['parts']}",
                 flush=True,
             )
@@ -51,12 +64,12 @@ def measure(title, data):
 
 
 def true_pairs(folder):
-    """The chips that were cut side by side."""
+    """The chips that were cut side by side, or corner to corner."""
     cells = {tuple(map(int, path.stem.split("_"))): path.stem for path in folder.glob("*.jpg")}
     return {
         (name, cells[beside])
         for (scene, row, column), name in cells.items()
-        for beside in ((scene, row + 1, column), (scene, row, column + 1))
+        for beside in ((scene, row + down, column + right) for down, right in ((0, 1), (1, -1), (1, 0), (1, 1)))
         if beside in cells
     }
 
