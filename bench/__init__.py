@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from shipbench.commands.audit import audit as audit
     from shipbench.commands.compare import compare as compare
     from shipbench.commands.evaluate import evaluate as evaluate
+    from shipbench.commands.export import export as export
     from shipbench.commands.gate import gate as gate
     from shipbench.commands.models import models as models
     from shipbench.commands.pack import pack as pack
@@ -41,6 +42,7 @@ _COMMANDS = (
     "audit",
     "compare",
     "evaluate",
+    "export",
     "gate",
     "models",
     "pack",

@@ -260,10 +260,22 @@ def predict(
     print(f"{len(boxes)} boxes in {out / 'boxes.json'}, with the pictures beside it.")
 
 
+def export(
+    run: Annotated[Path, Argument(help="A run record, or OUTPUT/ROW.")],
+    format: Annotated[Literal["ultralytics", "mmdet", "onnx"], Option(help="A .pt file, a folder, or an .onnx file.")],
+    out: Annotated[Path, Option(metavar="PATH", help="A new file or folder.")],
+    images: Annotated[list[Path] | None, Option(metavar="PATH", help="To check it on; by default test images.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a run's weights for use outside shipbench, once they give the same boxes there."""
+    show(shipbench.export(run, format, out, images=images), as_json)
+
+
 # Plain help, since laying it out with rich would take longer than all the rest of starting up.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-for command in (run, report, pack, published, evaluate, compare, audit, split, models, speed, predict, gate, fetch):
+COMMANDS = run, report, pack, published, evaluate, compare, audit, split, models, speed, predict, export, gate, fetch
+for command in COMMANDS:
     app.command()(command)
 
 

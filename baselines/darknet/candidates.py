@@ -28,11 +28,10 @@ class Candidates:
         tables, slots, start = [], [], 0
         for level, sizes in zip(levels, anchors.split(ANCHORS_PER_CELL), strict=True):
             rows, columns = height // level.stride, width // level.stride
-            table = anchors.new_empty(rows, columns, ANCHORS_PER_CELL, 6)
-            table[..., 0] = torch.arange(columns, device=anchors.device)[:, None]
-            table[..., 1] = torch.arange(rows, device=anchors.device)[:, None, None]
-            table[..., 2:4], table[..., 4], table[..., 5] = sizes, level.stride, level.scale_xy
-            tables.append(table.flatten(0, 2))
+            across, down = (torch.arange(side, device=anchors.device).to(anchors.dtype) for side in (columns, rows))
+            fields = across[:, None], down[:, None, None], *sizes.T, level.stride, level.scale_xy
+            blank = anchors.new_zeros(rows, columns, ANCHORS_PER_CELL)
+            tables.append(torch.stack([blank + field for field in fields], dim=3).flatten(0, 2))
             slots += [(start + slot, level.stride, columns, rows) for slot in range(ANCHORS_PER_CELL)]
             start += len(tables[-1])
         self.table = torch.cat(tables)  # [K, 6]: column, row, anchor width and height, stride, scale_xy

@@ -85,7 +85,7 @@ def anchor_boxes(sizes: Tensor, maps: Sequence[Tensor], stride: int) -> Tensor:
     levels = []
     for level, features in enumerate(maps):
         rows, columns = (torch.arange(side, device=sizes.device) for side in features.shape[2:])
-        centres = (torch.cartesian_prod(rows, columns)[:, None] + 0.5) * stride
+        centres = (torch.stack(torch.meshgrid(rows, columns, indexing="ij"), dim=2).view(-1, 1, 2) + 0.5) * stride
         halves = sizes.flip(1) / 2
         levels.append(torch.cat([centres - halves, centres + halves], dim=2).flatten(0, 1) * 2**level)
     return torch.cat(levels)

@@ -14,6 +14,7 @@ from shipbench.baselines.openmmlab.facts import SUMMING_HEADS
 from shipbench.baselines.openmmlab.fusion import fuse_network
 from shipbench.baselines.openmmlab.imagenet import load_backbone
 from shipbench.baselines.openmmlab.limits import final_boxes, limited
+from shipbench.baselines.openmmlab.tracing import traceable
 from shipbench.baselines.reducing import reduced_parts
 from shipbench.baselines.replacing import replaced
 
@@ -81,10 +82,8 @@ class MMDetector(Detector):
 
     @torch.no_grad()
     def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:
-        cells = images.shape[2:].numel() // 16 if "topk" in self.head.test_cfg else 0  # CenterNet's, at stride 4
-        settings = limited(self.head.test_cfg, limits, getattr(self.network, "num_queries", cells))
-        samples = _samples(images)
-        with replaced(self.head, test_cfg=settings):
+        settings, samples = self.test_settings(limits, *map(int, images.shape[2:])), _samples(images)
+        with replaced(self.head, test_cfg=settings), traceable(self.network):
             if (self.network.predict.__qualname__, self.head.predict.__qualname__) in ONE_PASS:
                 maps, metas = self.run(self._maps, images), [sample.metainfo for sample in samples]
                 found = self.head.predict_by_feat(*maps, batch_img_metas=metas, rescale=False)
@@ -92,7 +91,11 @@ class MMDetector(Detector):
                 with self._reduced_layers(images):
                     samples = self.network.predict(self.normalise(images), samples, rescale=False)
                 found = [sample.pred_instances for sample in samples]
-        return [final_boxes(instances, limits, suppressed="nms" in settings) for instances in found]
+        return [final_boxes(instances, limits, "nms" in settings, self.network.classes) for instances in found]
+
+    def test_settings(self, limits: Limits, height: int, width: int) -> Any:
+        cells = height * width // 16 if "topk" in self.head.test_cfg else 0  # CenterNet's, at stride 4
+        return limited(self.head.test_cfg, limits, getattr(self.network, "num_queries", cells))
 
     def _maps(self, images: Tensor) -> Any:
         """The head's raw outputs, as one call that a runtime can compile. Between the layers it is in fp32."""
@@ -145,4 +148,8 @@ def _mmyolo_truth(batch: Batch) -> dict[str, Any]:
 def _samples(images: Tensor) -> list[Any]:
     """The libraries' description of images that are neither scaled nor padded."""
     shapes = dict.fromkeys(("img_shape", "ori_shape", "pad_shape", "batch_input_shape"), tuple(images.shape[2:]))
-    return [DetDataSample(metainfo={**shapes, "scale_factor": (1.0, 1.0), "border": (0, 0, 0, 0)}) for _ in images]
+    samples = [DetDataSample() for _ in images]
+    for name, value in {**shapes, "scale_factor": (1.0, 1.0), "border": (0, 0, 0, 0)}.items():
+        for sample in samples:
+            sample.set_field(value, name, field_type="metainfo")  # the constructor's deep copy would zero a traced size
+    return samples

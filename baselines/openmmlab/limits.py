@@ -25,16 +25,17 @@ def limited(stock: Any, limits: Limits, most: int) -> Any:
     return settings
 
 
-def final_boxes(found: Any, limits: Limits, suppressed: bool) -> Boxes:
+def final_boxes(found: Any, limits: Limits, suppressed: bool, classes: int) -> Boxes:
     """One image's results under `limits`. Some heads lower scores after their floor, and some have no floor or NMS."""
     boxes, scores, labels = found.bboxes, found.scores, found.labels.long()
-    by_class = torch.nn.functional.one_hot(labels) * scores[:, None] if len(labels) else scores[:, None]
+    by_class = (labels[:, None] == torch.arange(classes, device=labels.device)) * scores[:, None]
     return suppress(by_class, boxes.__getitem__, limits, nms=not suppressed)
 
 
 def _shared_nms(boxes: Tensor, scores: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
     """The NMS of every other row, as mmcv calls and returns one. It has already moved the classes apart."""
-    order = scores.argsort(stable=True, descending=True).flip(0)
-    ranks = torch.arange(len(order), dtype=torch.float32, device=order.device)  # as scores, they say which were kept
+    # ONNX's sort is stable, but cannot be asked to be.
+    order = scores.argsort(descending=True, **({} if torch.jit.is_tracing() else {"stable": True})).flip(0)  # type: ignore[attr-defined]
+    ranks = torch.ones_like(scores).cumsum(0) - 1  # as scores, they say which were kept
     kept = order[suppress(ranks[:, None], boxes[order].__getitem__, replace(limits, score=-1)).scores.long()]
     return torch.cat([boxes[kept], scores[kept, None]], dim=1), kept

@@ -38,7 +38,7 @@ def build_network(settings: Settings, task: Task) -> Any:
             if isinstance(module, nn.BatchNorm2d):
                 module.requires_grad_()
     workarounds.mend(network)
-    network.settings, network.built_from = settings, model
+    network.settings, network.built_from, network.classes = settings, model, task.classes
     return network.train()
 
 

@@ -1,5 +1,6 @@
 """`shipbench.models`."""
 
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from shipbench.datasets import cache
@@ -18,13 +19,14 @@ SIZE = 640
 def models() -> "pd.DataFrame":
     """The catalogue, with each model's parameters for one class and its GFLOPs on one 640 x 640 image.
 
-    The first call builds and runs every network; the cache keeps the counts until their code changes.
+    The first call builds and runs every network; the cache keeps the counts until their code changes. A model whose
+    extra is not installed is left out.
     """
     import pandas as pd
 
     rows = []
     with Worker() as worker:
-        for spec in CATALOG.values():
+        for spec in (spec for spec in CATALOG.values() if not spec.extra or find_spec(spec.extra)):
             model = Model(factory=spec.factory, options=dict(spec.options), classes=("object",))
             code = sources(model)
             key = run_key(spec.name, 0, model=model.model_dump(), source=code.digest, versions=code.versions)

@@ -192,18 +192,25 @@ def gather(found: Sequence[ImageDetections]) -> Detections:
     return Detections(images, boxes, scores, labels)
 
 
+def recorded_detector(run: Path) -> tuple[Detector, RunRecord]:
+    """With its trained weights, on the CPU and in fp32."""
+    record = read(RunRecord, run / RECORD)
+    if record.model is None or record.recipe is None:
+        raise InputError(f"{run}: this row is a predictions file, and has no model to run.")
+    detector = build(record.model, record.recipe.size)
+    load_exact(detector, run / WEIGHTS)
+    return detector, record
+
+
 def recorded_predictor(run: Path, device: torch.device, runtime: str | None = None) -> Predictor:
     """In the run's own runtime, unless another is given, and in its own precision, or in fp32 if `device` lacks that.
 
     ONNX Runtime and OpenVINO run on the CPU, whatever `device` is.
     """
-    record = read(RunRecord, run / RECORD)
-    if record.model is None or record.recipe is None:
-        raise InputError(f"{run}: this row is a predictions file, and has no model to run.")
+    detector, record = recorded_detector(run)
+    assert record.recipe is not None
     runtime = runtime or record.recipe.runtime
     device = device if runtime in ("pytorch", "eager") else torch.device("cpu")
-    detector = build(record.model, record.recipe.size)
-    load_exact(detector, run / WEIGHTS)
     precision = record.recipe.precision if record.recipe.precision in precisions(device) else "fp32"
     framing = framing_of(run, record.recipe)
     return Predictor(place(detector, device, precision), framing, limits_of(record), device, runtime)

@@ -17,6 +17,8 @@ def combined(row: Row) -> list[Row]:
             changes = {
                 "name": "+".join([row.name, *chosen]),
                 "title": " + ".join([row.title, *chosen]),
+                "latex_title": None if chosen else row.latex_title,
+                "cite": None if chosen else row.cite,
                 "options": _merged(row.options, switched, None),
                 "factors": row.factors | {name: name in chosen for name in row.switches},
                 "switches": {},

@@ -1,5 +1,6 @@
 """Local cross-channel attention (AFMSFFNet, section 3.3)."""
 
+import torch
 from torch import Tensor, nn
 
 from shipbench.proposed.afmsffnet.eca import neighbourhood
@@ -23,4 +24,6 @@ class LocalCrossChannelAttention(nn.Module):
 
 def _peak(features: Tensor) -> Tensor:
     """Each channel's maximum. On a GPU, pooling gives a whole channel to one thread, and is far slower."""
-    return features.amax((2, 3)) if features.is_cuda else nn.functional.max_pool2d(features, features.shape[2:])
+    if features.is_cuda or torch.jit.is_tracing():  # type: ignore[attr-defined]  # ONNX pools by a fixed size only
+        return features.amax((2, 3))
+    return nn.functional.max_pool2d(features, features.shape[2:])
