@@ -17,7 +17,7 @@ def suppress(scores: Tensor, decode: Callable[[Tensor], Tensor], limits: Limits,
     fate, so it stops at the shortest run of best candidates that fills the limit, and only those are decoded.
     """
     places, labels = (scores > limits.score).nonzero(as_tuple=True)
-    if torch.jit.is_tracing():  # type: ignore[attr-defined]
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return _in_one_pass(scores[places, labels], places, labels, decode, limits, nms)
     ranked, order = scores[places, labels].sort(descending=True, stable=True)
     count = 4 * limits.detections if nms else limits.detections

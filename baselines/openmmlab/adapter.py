@@ -25,6 +25,8 @@ with workarounds.quiet():
     from mmengine.structures import InstanceData
 
 L1_FROM = 285 / 300  # YOLOX's schedule adds an L1 loss for its last 15 epochs
+WHOLE_IMAGE = 600**2  # the least input that Faster R-CNN's number of regions is meant for
+FEWEST_REGIONS = 32  # so that a batch of eight has the original's 256 a step
 # The `predict` of a network and of its head, where together they are just `_forward` and then `predict_by_feat`.
 ONE_PASS = {
     ("SingleStageDetector.predict", "BaseDenseHead.predict"),
@@ -61,6 +63,7 @@ class MMDetector(Detector):
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         self.follow_schedule(batch.progress)
+        self._share_regions(batch.images.shape[2:].numel())
         truth = _mmyolo_truth(batch) if hasattr(self.head, "head_module") else _mmdet_truth(batch)
         with self._reduced_layers(batch.images):
             _, terms = self.network.parse_losses(self.network.loss(self.normalise(batch.images), truth))
@@ -79,6 +82,16 @@ class MMDetector(Detector):
         for switch in ("use_l1", "use_bbox_aux"):
             if hasattr(self.head, switch):
                 setattr(self.head, switch, progress >= L1_FROM)
+
+    def _share_regions(self, area: int) -> None:
+        """A C4 head runs a whole ResNet stage on each region, so a crop gets its share of a whole image's regions.
+
+        Up to half of them are then objects: a crop holds no fewer of those, and only they teach it to fit a box.
+        """
+        if getattr(self.head, "with_shared_head", False) and not isinstance(self.head.bbox_sampler, list):
+            sampler, stock = self.head.bbox_sampler, self.head.train_cfg.sampler
+            sampler.num = min(stock.num, max(FEWEST_REGIONS, round(stock.num * area / WHOLE_IMAGE)))
+            sampler.pos_fraction = max(stock.pos_fraction, min(0.5, stock.pos_fraction * stock.num / sampler.num))
 
     @torch.no_grad()
     def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:

@@ -14,6 +14,8 @@ OVERRIDES = {
     # The original RPN has 512 channels and nine anchors. These are the smallest three of MMDetection's five scales.
     "rpn_head.feat_channels": 512,
     "rpn_head.anchor_generator.scales": [2, 4, 8],
+    # As in the original, an object's best anchor learns it at any IoU. At a stride of 16, a small one reaches no 0.3.
+    "train_cfg.rpn.assigner.min_pos_iou": 1e-3,
 }
 
 

@@ -34,8 +34,10 @@ def final_boxes(found: Any, limits: Limits, suppressed: bool, classes: int) -> B
 
 def _shared_nms(boxes: Tensor, scores: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
     """The NMS of every other row, as mmcv calls and returns one. It has already moved the classes apart."""
-    # ONNX's sort is stable, but cannot be asked to be.
-    order = scores.argsort(descending=True, **({} if torch.jit.is_tracing() else {"stable": True})).flip(0)  # type: ignore[attr-defined]
+    if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        order = scores.argsort(descending=True).flip(0)  # ONNX's sort is stable, but cannot be asked to be
+    else:
+        order = scores.argsort(stable=True, descending=True).flip(0)
     ranks = torch.ones_like(scores).cumsum(0) - 1  # as scores, they say which were kept
     kept = order[suppress(ranks[:, None], boxes[order].__getitem__, replace(limits, score=-1)).scores.long()]
     return torch.cat([boxes[kept], scores[kept, None]], dim=1), kept

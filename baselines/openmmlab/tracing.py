@@ -16,7 +16,7 @@ from shipbench.baselines.replacing import replaced
 def traceable(network: Any) -> Iterator[None]:
     """Outside a trace, this does nothing."""
     with ExitStack() as stack:
-        if torch.jit.is_tracing():  # type: ignore[attr-defined]
+        if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
             # The libraries' own branches for ONNX import modules that no longer exist.
             stack.enter_context(replaced(torch.onnx, is_in_onnx_export=bool))
             stack.enter_context(replaced(Tensor, split=partialmethod(_split, Tensor.split)))

@@ -77,7 +77,7 @@ def export(
             else:
                 size = _write_for_library(format, detector, record.model.classes, framing.size, limits, partial)
                 # The libraries pad otherwise than we do, so these images need no padding.
-                shapes = [canvas(detector, *picture.shape[:2], size)[::-1] for picture in pictures]
+                shapes = [canvas(detector, len(one), one.shape[1], size)[::-1] for one in pictures]
                 pictures = [np.asarray(cv2.resize(*pair), np.uint8) for pair in zip(pictures, shapes, strict=True)]
                 theirs = stock_boxes(format, partial, pictures, list(needs.values()))
                 same = agreement(_ours(detector, size, Limits(0, 1, 1000), pictures), theirs, pictures)

@@ -24,6 +24,6 @@ class LocalCrossChannelAttention(nn.Module):
 
 def _peak(features: Tensor) -> Tensor:
     """Each channel's maximum. On a GPU, pooling gives a whole channel to one thread, and is far slower."""
-    if features.is_cuda or torch.jit.is_tracing():  # type: ignore[attr-defined]  # ONNX pools by a fixed size only
-        return features.amax((2, 3))
+    if features.is_cuda or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        return features.amax((2, 3))  # ONNX, too, pools only by a fixed size
     return nn.functional.max_pool2d(features, features.shape[2:])

@@ -25,8 +25,8 @@ BLOCKS = [
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.M)
 ]
 ROWS = ["yolox-tiny", "afmsffnet"]
-# These take Slurm or minutes, and run elsewhere: in `nox -s slurm`, and as the last step of CI. Here they are parsed.
-ELSEWHERE = ("--executor slurm", "gate$", "run all")
+# These take Slurm or minutes, and run in `nox -s slurm`, CI's last step or tests/sweep. Here they are only parsed.
+ELSEWHERE = ("--executor slurm", "gate$", "run all", "ablation")
 
 
 def commands(code):
@@ -57,9 +57,9 @@ def project(tmp_path, monkeypatch):
     ]
     for name, kept in {"predictions": found, "a": found[::2], "b": found}.items():
         Path(f"{name}.json").write_text(f"[{', '.join(kept)}]")
-    own = {language: code for page, language, code in BLOCKS if page == "own-models.md"}
-    Path("grid.py").write_text(own["python"])
-    Path("mine.yaml").write_text(own["yaml"])
+    for page, _, code in BLOCKS:
+        if page == "own-models.md" and code.startswith("# "):
+            Path(code.split()[1]).write_text(code)
     Path("study.yaml").write_text("data: ssdd\nrows: [{name: theirs, predictions: b.json}]\n")
 
     def briefly(study, *, run=shipbench.run, **options):

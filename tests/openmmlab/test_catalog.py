@@ -105,3 +105,11 @@ for detector in yolov7.tiny(Task(1)), yolox.tiny(Task(1)):
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(("side", "regions", "objects"), [(160, 32, 16), (416, 62, 31), (512, 93, 32), (640, 128, 32)])
+def test_faster_rcnn_samples_a_crops_regions_by_its_area(row, side, regions, objects):
+    detector = row("faster-rcnn", device="meta")
+    detector._share_regions(side**2)
+    sampler = detector.head.bbox_sampler
+    assert (sampler.num, round(sampler.num * sampler.pos_fraction)) == (regions, objects)

@@ -8,11 +8,10 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 @pytest.fixture(scope="session")
 def example():
-    """The code blocks of the page on users' models, by language."""
-    blocks = {}
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", (DOCS / "own-models.md").read_text(), re.DOTALL):
-        blocks.setdefault(language, []).append(code)
-    return blocks
+    """The files that the page on users' models lists, by name, and under "sh" its commands."""
+    page = (DOCS / "own-models.md").read_text()
+    files = dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL))
+    return files | {"sh": re.findall(r"^shipbench .*", page, re.M)}
 
 
 @pytest.fixture
@@ -20,7 +19,7 @@ def write_study(tmp_path, example):
     """Writes a study of tiny runs, beside the documented `grid.py`."""
 
     def write(rows, more=""):
-        (tmp_path / "grid.py").write_text(example["python"][0])
+        (tmp_path / "grid.py").write_text(example["grid.py"])
         path = tmp_path / "study.yaml"
         path.write_text(f"recipe: {{size: 64, batch: 4, images: 8}}\nrows: {rows}\n{more}")
         return path

@@ -45,7 +45,7 @@ def home(tmp_path_factory, example, shapes, draw_shapes):
         label.write_text(label.read_text().replace("barge", "ferry").replace("Ferry", "Barge"))
     (other / "classes.txt").write_text("yacht\nferry\nBarge")
     shutil.copy(open_dataset(shapes).splits["train"][0].path, other / "JPEGImages/039.png")
-    (home / "grid.py").write_text(example["python"][0])
+    (home / "grid.py").write_text(example["grid.py"])
     (home / "study.yaml").write_text(f"data: {shapes}{STUDY}{MORE}")
     with pytest.warns(InputWarning, match="1 of the 10 test images of other share ground"):
         shipbench.run(home / "study.yaml", out=home / "out", quiet=True)

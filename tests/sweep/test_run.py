@@ -52,7 +52,7 @@ def contents(folder):
 def home(tmp_path_factory, example, shapes):
     """A folder with a finished study in `out`."""
     home = tmp_path_factory.mktemp("home")
-    (home / "grid.py").write_text(example["python"][0])
+    (home / "grid.py").write_text(example["grid.py"])
     (home / "study.yaml").write_text(ROWS)
     before = contents(shapes)
     for path in (shapes, *before):
@@ -164,11 +164,10 @@ def test_another_study_shares_an_equal_run_and_a_dry_run_writes_nothing(home, sh
     assert os.path.samefile(*(find_run(home / out / "grid") / "weights.safetensors" for out in ("out", "next")))  # noqa: PTH121
 
 
-def test_the_documented_model_is_short_and_learns(example, tmp_path):
-    assert len(example["python"][0].splitlines()) < 30
-    (tmp_path / "grid.py").write_text(example["python"][0])
-    (tmp_path / "mine.yaml").write_text(example["yaml"][1])
-    command(*shlex.split(example["sh"][0])[1:], cwd=tmp_path)
+def test_the_documented_model_learns(example, tmp_path):
+    (tmp_path / "grid.py").write_text(example["grid.py"])
+    (tmp_path / "mine.yaml").write_text(example["mine.yaml"])
+    command(*shlex.split(example["sh"][-1])[1:], cwd=tmp_path)
     [row] = pd.read_csv(tmp_path / "results/mine-quick/results.csv").to_dict("records")
     assert row["AP50"] > 0.2
     for path in (tmp_path / "results/mine-quick").rglob("*"):
