@@ -27,7 +27,7 @@ cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 AT_ONCE = 4_000_000  # pixels that are held as floats; also the most that a stretch is fitted to
 SAMPLED_STRIPS = 32
-RUN_PIXELS = 16_000_000  # of neighbouring windows that are read together
+RUN_PIXELS = 4_000_000  # of neighbouring windows that are read together; larger buffers fragment the heap
 
 
 class Array:
