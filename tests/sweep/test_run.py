@@ -20,7 +20,7 @@ recipe: {size: 96, crop: null, batch: 4, images: 320, mosaic: 0, on_clutter: 0, 
 rows:
   - {name: grid, factory: "grid:Grid", recipe: {images: 1200, lr: 1e-2}}
   - {name: mmdet, model: yolox-tiny}
-  - {name: ultralytics, ultralytics: yolo11n, recipe: {images: 560}}
+  - {name: ultralytics, ultralytics: yolo11n, recipe: {images: 640, batch: 8, lr: 3e-3}}
 """
 SLOW_ROWS = """\
   - {name: darknet, model: yolov4-tiny, recipe: {images: 1600, lr: 3e-3}}
