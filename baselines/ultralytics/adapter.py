@@ -142,11 +142,24 @@ def build(
         raise ModelError(f"{model} has no one-to-one branch, so it needs NMS. Remove the option `nms`.")
     network.args, network.end2end = get_cfg(), not nms
     is_yolo = isinstance(network.model[-1], tasks.Detect)
+    if is_yolo:
+        _start_with_small_boxes(network.model[-1])
     detector = UltralyticsDetector(network) if is_yolo else RTDETR(network)
     if Path(model).suffix or replace or head:
         detector.new_layers = ANY_LAYER
     detector.replayable = is_yolo and not classes  # the user's layers may do anything
     return detector
+
+
+def _start_with_small_boxes(head: Any) -> None:
+    """The library starts every box 15 strides wide, and weighs an object by the sixth power of its best IoU.
+
+    A small object then has no weight, and in a short schedule a whole class may never get any. So boxes start 3 wide.
+    """
+    for level in (*head.cv2, *getattr(head, "one2one_cv2", ())) if head.reg_max > 1 else ():
+        bias = getattr(level[-1], "bias", None) if isinstance(level, nn.Sequential) else None
+        if bias is not None and len(bias) == 4 * head.reg_max:
+            bias.data -= torch.arange(head.reg_max, device=bias.device).repeat(4) / 2
 
 
 def _network(layout: Layout, classes: Classes) -> Any:

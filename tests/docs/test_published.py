@@ -51,9 +51,14 @@ def test_a_figure_in_prose_has_the_records_value_and_sign(rebuilt):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_published_study_is_whole_and_has_todays_rows_claims_and_recipes(name):
+    """Or else its records are of 0.1.0, whose recipes differ, and the pages that show them say so."""
     folder, manifest = STUDIES[name]
     study = load_study(manifest.study.name)
     assert (manifest.study.rows, manifest.study.claims) == (study.rows, study.claims)
+    assert {entry.status for entry in manifest.entries} == {"done"}
+    if not any(folder.record(entry.key).files for entry in manifest.entries):
+        assert [page.name for page in MANUAL["PAGES"] if "0.1.0" not in page.read_text(encoding="utf-8")] == []
+        return
     settings = ResolvedProfile.of(study, manifest.profile)
     wanted = {(row.name, seed): settings.recipe(row) for row in study.rows for seed in settings.seeds(row)}
     assert {(entry.row, entry.seed) for entry in manifest.entries if entry.status == "done"} == set(wanted)

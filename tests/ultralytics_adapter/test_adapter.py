@@ -78,6 +78,14 @@ def test_the_loss_and_its_gradient_are_the_librarys_for_one_image(model, epochs_
     assert (ours - theirs).norm() < 1e-4 * theirs.norm()
 
 
+@pytest.mark.parametrize("model", ["yolov8n", "yolo11n"])
+def test_a_small_object_teaches_its_box_from_the_first_step(model):
+    """From the library's own start, a 12 px object has an IoU of 0.01, and a weight under a millionth."""
+    torch.manual_seed(0)
+    batch = Batch(IMAGES, [torch.tensor([[30.0, 30, 42, 42]])] * 2, [torch.tensor([1])] * 2)
+    assert build(Task(3), model).train().loss(batch)["box"] > 0.5
+
+
 def test_a_batch_with_no_object_teaches_background_alone():
     terms = lively("yolov8n").train().loss(Batch(IMAGES, [BOXES[0]] * 2, [LABELS[0]] * 2))
     assert terms["box"] == terms["dfl"] == 0 < terms["cls"]
