@@ -124,9 +124,10 @@ def _rows(study: Study, folder: Path, document: Document) -> tuple[Row, ...]:
 
 
 def _check_names(study: Study, names: list[str], document: Document) -> None:
-    for key, parts in (("tables", study.tables), ("claims", study.claims)):
-        for index, part in enumerate(parts):
-            for name in part.rows or ():
+    named = {"tables": [tuple(table.named) for table in study.tables], "claims": [one.rows for one in study.claims]}
+    for key, parts in named.items():
+        for index, rows in enumerate(parts):
+            for name in rows or ():
                 if name not in names:
                     raise document.error((key, index), f"the study has no row {name!r}. {nearest(name, names)}")
     files = [table.name.casefold() for table in study.tables]

@@ -73,8 +73,14 @@ class Table(Strict):
         for key, names in (("rows", self.rows), ("columns", self.columns), ("pictured", self.pictured)):
             if repeated := [name for name in names if names.count(name) > 1]:
                 raise ValueError(f"`{key}` holds {repeated[0]!r} twice. Remove one")
-        baseline = () if self.baseline is None else (self.baseline,)
-        for key, names in (("paper", tuple(self.paper)), ("baseline", baseline), ("pictured", self.pictured)):
-            if unknown := [name for name in names if name not in self.rows]:
-                raise ValueError(f"`{key}` names {unknown[0]!r}, which the table's `rows` do not list. Add it there")
+        for name, key in self.named.items():
+            if self.rows and name not in self.rows:
+                raise ValueError(f"`{key}` names {name!r}, which the table's `rows` do not list. Add it there")
         return self
+
+    @property
+    def named(self) -> dict[str, str]:
+        """Each row that the table names, with a key that names it."""
+        baseline = () if self.baseline is None else (self.baseline,)
+        keys = {"rows": self.rows, "paper": tuple(self.paper), "baseline": baseline, "pictured": self.pictured}
+        return {name: key for key, names in keys.items() for name in names}

@@ -73,6 +73,8 @@ def test_a_file_saved_on_windows_is_the_same_study(load, encoding):
         ("    recipe: {epochs: 3}", "    checkpoint: gone.pt", "study.yaml:12: rows.1.checkpoint: there is no file"),
         ("    recipe: {epochs: 3}", "    start: imagnet", "Did you mean 'imagenet'?"),
         ("data: ssdd", "tables: [{name: t, rows: [no mga]}]", "no row 'no mga'. Did you mean 'no MGA'?"),
+        ("data: ssdd", "tables: [{name: t, baseline: no mga}]", "no row 'no mga'. Did you mean 'no MGA'?"),
+        ("data: ssdd", "tables: [{name: t, rows: [no MGA], pictured: [x]}]", "`pictured` names 'x'"),
         ("ssdd", "!!python/object/apply:os.getcwd []", "study.yaml:2: data"),
     ],
 )
@@ -94,6 +96,10 @@ def test_a_mistake_gets_its_place_and_the_nearest_right_name(load, old, new, mes
 def test_a_file_past_a_limit_is_refused(load, text):
     with pytest.raises(InputError, match="limit"):
         load(text)
+
+
+def test_a_table_of_all_rows_may_name_its_baseline(load):
+    assert load("rows: [fcos, ssd]\ntables: [{name: t, baseline: ssd}]").tables[0].baseline == "ssd"
 
 
 def test_paths_start_from_the_study_file(load, tmp_path):
