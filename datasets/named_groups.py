@@ -73,7 +73,8 @@ def _listed(path: Path, dataset: Dataset) -> dict[str, str]:
         written, group = (cells[column] if column < len(cells) else "" for column in (ours, theirs))
         if (name := image(written)) is None:
             raise InputError(f"{path}:{number}: {dataset.name} has no image {written!r}. Correct or remove the row.")
-        if group and named.setdefault(name, composed(group)) != composed(group):
+        group = " ".join(composed(group).split())
+        if group and named.setdefault(name, group) != group:
             raise InputError(f"{path}:{number}: {name} is in the groups {named[name]} and {group}. Keep it in one.")
     return named
 

@@ -23,6 +23,7 @@ BLOCK, MOST_BLOCKS, REACH = 48, 6, 3  # pixels; blocks along a side; pixels that
 ZOOMS = np.linspace(-0.04, 0.04, 41)
 LEAST_SIGNIFICANCE = 6.0  # standard deviations; chance reaches about 4 among so many zooms and shifts
 SHIP_SIGNIFICANCE, SHIP_ERROR = 7.0, 3.0  # look-alikes reach about 5; one ship fixes the zoom only roughly
+UNRELATED, GROUND_LIKENESS = 0.1, 0.8
 STANDS_OUT = 6  # times the median contrast
 FEWEST_THINGS, LEAST_SPREAD, LEAST_AGREEMENT = 3, 0.25, 0.35
 
@@ -51,10 +52,11 @@ def aligned(ours: Pixels, theirs: Pixels, placement: Floats, window: Floats) -> 
         return None, is_alike
     if _same_layout(a, b):
         return Match(_changed(placement, grid, _fit_things(*views)[0])), True
-    # At one zoom, the same pixels on other ground are a logo or a caption.
+    # A logo or a caption agrees in its detail too, but at one zoom, or in pictures that differ elsewhere.
+    is_alone = _likeness(*views) >= GROUND_LIKENESS
     is_zoomed = abs(abs(np.linalg.det(placement[:, :2])) * theirs.size / ours.size - 1) > 0.05
     patch = _grid(window[0], window[1], pixels, SHIP)
-    if is_alike and is_zoomed and _same_scatterers(*_both(ours, theirs, placement, *patch, 0.6)):
+    if is_alike and is_alone and is_zoomed and _same_scatterers(*_both(ours, theirs, placement, *patch, 0.6)):
         return Match(placement, SHIP_ERROR), True
     return None, is_alike
 
@@ -74,9 +76,15 @@ def _by_speckle(ours: Pixels, theirs: Pixels, placement: Floats, centre: Floats,
         return None
     corner = (centre - size / pixels / 2).clip(start, end - size / pixels)
     grid = np.column_stack([np.diag(1 / pixels), corner])
-    a, b = map(evened, _both(ours, theirs, placement, grid, size, 0.5))
-    change, significance = _fit_speckle(a, b, (centre - corner) * pixels, block)
+    a, b = _both(ours, theirs, placement, grid, size, 0.5)
+    if _likeness(a, b) < UNRELATED:  # a watermark that is tiled over both would pass for a trace
+        return None
+    change, significance = _fit_speckle(evened(a), evened(b), (centre - corner) * pixels, block)
     return Match(_changed(placement, grid, change)) if significance >= LEAST_SIGNIFICANCE else None
+
+
+def _likeness(ours: Field, theirs: Field) -> float:
+    return correlation(ours - cv2.mean(ours)[0], theirs - cv2.mean(theirs)[0])
 
 
 def _grid(start: Floats, end: Floats, pixels: Floats, most: int) -> tuple[Floats, Ints]:
@@ -110,7 +118,7 @@ def _fit_things(ours: Field, theirs: Field) -> tuple[Floats, float]:
         x, y = x - zoom * right / gain, y - zoom * lower / gain
         change = np.array([[zoom, 0, x], [0, zoom, y]])
         moved = np.asarray(cv2.warpAffine(theirs, change, ours.shape[::-1], None, flags, cv2.BORDER_REPLICATE))
-    return change, correlation(ours, moved - moved.mean())
+    return change, _likeness(ours, moved)
 
 
 def _same_layout(ours: Field, theirs: Field) -> bool:

@@ -71,7 +71,7 @@ def _by_pixels(samples: Sequence[Sample]) -> Copies:
 
 
 def _searched(contents: Mapping[str, Path]) -> tuple[Ints, Floats, set[int]]:
-    file = cache.entry("copies7", "".join(contents))
+    file = cache.entry("copies8", "".join(contents))
     found = cache.load(file, tuple[bytes, set[int]]) if contents else (b"", set())
     if found is None or len(found[0]) % 64:
         from shipbench.datasets.copies.search import search

@@ -133,6 +133,15 @@ def test_two_stretches_of_sea_are_never_a_copy(files, level, shared):
     assert not pairs(files.root)
 
 
+def test_a_logo_on_two_photographs_is_not_shared_ground(files):
+    logo = cv2.putText(np.full((44, 110), 255, np.uint8), "News24", (4, 32), cv2.FONT_HERSHEY_SIMPLEX, 0.9, 0, 2)
+    for number, factor in enumerate((1, 1.25, 1.5)):
+        photograph = cv2.resize(files.rng.integers(0, 160, (5, 6), np.uint8), (320, 240), interpolation=cv2.INTER_CUBIC)
+        photograph[190:234, 204:314] = logo
+        files.yolo(str(number), pixels=zoom(photograph, factor))
+    assert not pairs(files.root)
+
+
 def test_stripes_are_not_a_shift_of_one_another(files):
     stripes = files.sea(400, 1).repeat(256, axis=0)
     for number in range(3):
