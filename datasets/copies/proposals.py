@@ -15,6 +15,7 @@ from shipbench.datasets.dataset import Flags, Floats, Ints
 # Unrelated spots differ in about 64 of 128 bits.
 TEXTURE, SHAPES = Effort(bits=32, tables=32, window=3, partners=4), Effort(bits=26, tables=24, window=8, partners=24)
 PAIR_BITS, SHAPE_PAIR_BITS = 40, 32  # within one pair of images
+ALL_PARTNERS = 120_000  # a spot's partners times the images, which bounds the candidates of a large dataset
 ENOUGH = 12  # matches that fix a placement with no further search
 MOST_ZOOM, MOST_TILT = 8, np.radians(20)
 BATCH = 500_000
@@ -54,6 +55,7 @@ class Index:
 
     def candidates(self, effort: Effort, among: Sequence[int]) -> Candidates:
         """`among` is the images to search, in rising order."""
+        effort = effort._replace(partners=min(effort.partners, max(ALL_PARTNERS // len(among), TEXTURE.partners)))
         if len(among) == len(self.sizes):
             matches = near_pairs(self.spots.codes[: self.starts[-1]], effort)
         else:
