@@ -46,7 +46,7 @@ def _panel(sample: Sample, placement: Floats | None, *captions: str) -> Pixels:
     """BGR, with the ground that the other image shows too, and the objects on it, marked."""
     scale = min(HEIGHT / max(sample.height, 1), WIDEST / max(sample.width, 1))
     width, height = max(round(sample.width * scale), 1), max(round(sample.height * scale), 1)
-    panel = np.full((CAPTION + HEIGHT, max(width, 480) + 8, 3), 255, np.uint8)
+    panel = np.full((CAPTION + HEIGHT, max(width, 520) + 8, 3), 255, np.uint8)
     if sample.path:
         method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
         picture = cv2.cvtColor(

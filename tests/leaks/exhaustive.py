@@ -7,7 +7,7 @@
    image, at zooms from a third to three times. Its likeliest places are then checked by the speckle around them.
 
 The findings are printed, and the exit status is 1 if there are any. Two polarisations share no speckle, so FOLDER gets
-contact sheets of the ships that look most alike, to be judged by eye. No code of shipbench's own search is used.
+contact sheets of the ships that look most alike, to be judged by eye. Neither search uses any code of the audit's.
 """
 
 import sys
@@ -16,6 +16,10 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+
+import shipbench
+from shipbench.datasets.copies.finding import find_copies
+from shipbench.datasets.copies.objects import count_distinct
 
 FOLD = 256  # images are wrapped onto a square of this side, which keeps each shift's peak
 SIGNIFICANT = 8  # standard deviations; chance reaches about 6.5 among the 10^10 shifts
@@ -222,10 +226,12 @@ def findings(test, train, folder):
 
 
 def main(folder, data="ssdd", policy="default"):
-    import shipbench
-
     cv2.setNumThreads(1)
     split, count = shipbench.split(data, policy), 0
+    copies = find_copies(split.dataset)
+    for name, part in (("train", split.train), ("val", split.val), ("test", split.test)):
+        boxes, ships = sum(len(sample.boxes) for sample in part), count_distinct(copies, part)
+        print(f"{name}: {len(part)} images, {boxes} boxes and, by the audit, {ships} distinct ships.")
     for count, line in enumerate(findings(split.test, split.train + split.val, folder), 1):  # noqa: B007
         print(line, flush=True)
     print(f"{count} findings.")
