@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 
 import torch
 
@@ -15,7 +16,7 @@ def example_batch(detector: Detector, side: int = SIZES[0]) -> Batch:
     side, device = max(side, detector.min_size), next(detector.parameters()).device
     side += -side % detector.stride
     images = torch.rand(2, side, side, 3, generator=torch.Generator().manual_seed(0)).permute(0, 3, 1, 2).to(device)
-    box, label = torch.tensor([[16.0, 16, 80, 96]], device=device), torch.tensor([0], device=device)
+    box, label = torch.tensor([[16.0, 16, 80, 96]], device=device) * side / 128, torch.tensor([0], device=device)
     return Batch(images, [box, box], [label, label])
 
 
@@ -35,12 +36,13 @@ def undisturbed(detector: Detector) -> Iterator[None]:
 
 def smallest_input(detector: Detector) -> int:
     """The first of `SIZES` at which a loss and a prediction both run. Raises their error if there is none."""
+    twin = deepcopy(detector)  # a head may keep its priors, which would stay behind when it moves to a GPU
     for size in SIZES:
-        batch = example_batch(detector, size)
+        batch = example_batch(twin, size)
         try:
-            with undisturbed(detector), torch.no_grad():
-                detector.train().loss(batch)
-                detector.eval().predict(batch.images[:1], Limits())
+            with torch.random.fork_rng(devices=[]), torch.no_grad():
+                twin.train().loss(batch)
+                twin.eval().predict(batch.images[:1], Limits())
         except RuntimeError:
             if size == SIZES[-1]:
                 raise

@@ -17,6 +17,8 @@ with workarounds.quiet():
 
     from shipbench.baselines.openmmlab.portable import PredictingSSDHead, resized_anchors
 
+FIRST_REACH = 2.0  # strides from a cell to each side of its box
+
 
 def build_network(settings: Settings, task: Task) -> Any:
     """The config's `model`, initialised as its library does it. Nothing is downloaded, frozen or logged.
@@ -37,6 +39,10 @@ def build_network(settings: Settings, task: Task) -> Any:
                 module.norm_eval = False
             if isinstance(module, nn.BatchNorm2d):
                 module.requires_grad_()
+            # RTMDet's boxes start with no size. One that turns inside out has IoU 0, which is also its loss's weight.
+            if hasattr(module, "rtm_reg") and not getattr(module, "exp_on_reg", False):
+                for layer in module.rtm_reg:
+                    nn.init.constant_(layer.bias, FIRST_REACH)
     workarounds.mend(network)
     network.settings, network.built_from, network.classes = settings, model, task.classes
     return network.train()

@@ -1,5 +1,6 @@
 """The Ultralytics rows."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -42,11 +43,17 @@ def spec_for(model: str) -> ModelSpec:
     return as_transformer(spec) if name.startswith("rtdetr") else spec
 
 
+def model_file(model: str) -> Path | None:
+    """The user's file of that name or, as in the library, yolov8-ship.yaml for yolov8n-ship.yaml."""
+    named = Path(model)
+    unsized = named.parent / re.sub(r"(\d)[nslmx]", r"\1", named.name, count=1)
+    return next(filter(os.path.isfile, (named, unsized)), None) if named.suffix else None
+
+
 def described(spec: ModelSpec) -> ModelSpec:
     """With what only the model's file can tell: whether it ends in RT-DETR's decoder."""
-    file = Path(spec.options["model"])
-    unsized = file.with_name(re.sub(r"(\d+)[nslmx]", r"\1", file.name, count=1))  # where the library looks next
-    text = next((path.read_bytes() for path in (file, unsized) if path.is_file()), b"")
+    file = model_file(spec.options["model"])
+    text = file.read_bytes() if file else b""
     return as_transformer(spec) if re.search(rb"(?m)^[^#\n]*\bRTDETRDecoder\b", text) else spec
 
 

@@ -19,5 +19,4 @@ def write_checkpoint(detector: LayerList, classes: Sequence[str], size: int, pat
         if isinstance(getattr(layer, "act", None), QuickSiLU):
             layer.act = nn.SiLU(inplace=True)
     network.names, network.nc, network.args = dict(enumerate(classes)), len(classes), {"task": "detect", "imgsz": size}
-    network.yaml.pop("yaml_file", None)  # a path on this machine
     torch.save({"model": network, "train_args": network.args, "version": version("ultralytics")}, path)

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from shipbench.baselines.errors import ModelError
-from shipbench.baselines.ultralytics.workarounds import yaml_model_load
+from shipbench.baselines.ultralytics.catalog import model_file
+from shipbench.baselines.ultralytics.workarounds import tasks, yaml_model_load
 
 Layout = dict[str, Any]
 Layer = list[Any]  # from, repeats, module, arguments
@@ -18,7 +21,13 @@ def read_layout(model: str, classes: int) -> Layout:
             f"{model}: give an Ultralytics model's name (yolo11n) or a local YAML file. Weights go under `start`."
         )
     try:
-        layout: Layout = yaml_model_load(model if Path(model).suffix in (".yaml", ".yml") else f"{model}.yaml")
+        if file := model_file(model):  # the library's own search would also drop a size from a folder's name
+            layout: Layout = dict(yaml.safe_load(file.read_bytes()))
+            layout["scale"] = tasks.guess_model_scale(model) or layout.get("scale")
+        else:
+            layout = yaml_model_load(model if Path(model).suffix in (".yaml", ".yml") else f"{model}.yaml")
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise ModelError(f"{model} is no model file: {error}. Correct its YAML.") from error
     except FileNotFoundError:
         raise ModelError(
             f"{model} is neither an Ultralytics model nor a YAML file. Names look like yolov8n, yolo11s or yolo26n."
@@ -35,7 +44,7 @@ def read_layout(model: str, classes: int) -> Layout:
     if len(scales := layout.get("scales") or {}) == 1:
         layout["scale"] = next(iter(scales))
     elif scales and layout["scale"] not in scales:
-        raise ModelError(f"{model} names no size. Add one of {', '.join(scales)} to the name, as in yolo11n.")
+        raise ModelError(f"{model} names no size. Add one of {', '.join(scales)} to the name (yolo11n) or as `scale`.")
     return layout | {"nc": classes}
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 
 from shipbench.baselines.errors import ModelError
-from shipbench.baselines.ultralytics.catalog import stock_checkpoint
+from shipbench.baselines.ultralytics.catalog import model_file, stock_checkpoint
 from shipbench.datasets.errors import InputError
 from shipbench.studies.ablation import combined
 from shipbench.studies.catalog import CATALOG, spec_of
@@ -18,7 +18,6 @@ from shipbench.studies.row import Row
 from shipbench.studies.schema import Study
 
 BUILTIN = Path(__file__).parent / "builtin"
-SCALED = r"(.*\d)[nslmx]([^/\\]*\.ya?ml)"  # Ultralytics reads yolov8n-ship.yaml from yolov8-ship.yaml, at scale n
 START_KINDS = ("scratch", "imagenet", "coco")
 
 StudySource = str | Path | Mapping[str, Any]  # a built-in name, a file, or what such a file would hold
@@ -150,11 +149,9 @@ def _beside(folder: Path, name: str | None) -> str | None:
         return name
 
 
-def _model_file(folder: Path, name: str) -> str | None:
-    scaled = re.fullmatch(SCALED, name)
-    if scaled and (unscaled := Path(str(_beside(folder, scaled[1] + scaled[2])))).is_absolute():
-        return str(unscaled.with_name(Path(name.replace("\\", "/")).name))
-    return _beside(folder, name)
+def _model_file(folder: Path, name: str) -> str:
+    path = folder / Path(name.replace("\\", "/")).expanduser()
+    return str(path.parent.resolve() / path.name) if model_file(str(path)) else name
 
 
 def _complete(row: Row, folder: Path, document: Document, place: Place) -> Row:

@@ -97,7 +97,8 @@ class ResolvedProfile:
         }
         for kind in wanted:
             if kind in offered:
-                return offered[kind]
+                is_own = kind == "coco" and Path(str(spec.coco)).is_absolute()  # nothing says what it was trained on
+                return Start("file", spec.coco, row.trust) if is_own else offered[kind]
         raise InputError(
             f"Row {row.name!r} has no {' or '.join(wanted)} weights. Give the row `start:` with a file or one of "
             f"{', '.join(offered)}, or train every row from scratch with `--start scratch`."

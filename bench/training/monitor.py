@@ -70,7 +70,9 @@ class Monitor:
     def _scores(self, trainer: Trainer) -> Scores:
         job, began = self.job, time.perf_counter()
         if self.predictor is None:
-            twin = place(build(job.model, job.recipe.size), trainer.device, job.recipe.precision)
+            twin = build(job.model, job.recipe.size)
+            twin.own_keys(trainer.detector.network.state_dict())  # a start may have changed the network's form
+            twin = place(twin, trainer.device, job.recipe.precision)
             self.predictor = Predictor(
                 twin, job.recipe.size, limits_of(job.record), trainer.device, "eager", fused=False
             )

@@ -44,19 +44,19 @@ def _rounds(gram: Tensor, count: int) -> Tensor:
     return factor if count == 1 else _rounds(factor @ gram @ factor, count - 1) @ factor
 
 
-def hidden_kernels(detector: Detector) -> set[Tensor]:
-    """The weights that Muon moves. Its authors leave embeddings and output layers to AdamW.
+def hidden_kernels(detector: Detector, side: int) -> set[Tensor]:
+    """The weights that Muon moves, in training on `side` px. Its authors leave embeddings and output layers to AdamW.
 
     Nor does it take the layer on the image, a depthwise one, or one with a few outputs: no subspace to even out.
     """
     layers = [layer for layer in detector.modules() if isinstance(layer, LAYERS)]
-    kernels = {layer.weight for layer in layers} - {layer.weight for layer in _output_layers(detector, layers)}
+    kernels = {layer.weight for layer in layers} - {layer.weight for layer in _output_layers(detector, layers, side)}
     for attention in (layer for layer in detector.modules() if isinstance(layer, nn.MultiheadAttention)):
         kernels.update(weight for name, weight in attention.named_parameters() if name.endswith("weight"))
     return {kernel for kernel in kernels if min(kernel.shape[:2]) >= 8}
 
 
-def _output_layers(detector: Detector, layers: list[Any]) -> set[Any]:
+def _output_layers(detector: Detector, layers: list[Any], side: int) -> set[Any]:
     """Those whose result reaches the loss through no other of `layers`. No name or size would tell them apart."""
     makers: dict[object, nn.Module] = {}
 
@@ -66,7 +66,7 @@ def _output_layers(detector: Detector, layers: list[Any]) -> set[Any]:
     hooks = [layer.register_forward_hook(note) for layer in layers]
     try:
         with undisturbed(detector), torch.enable_grad():
-            waiting = [term.grad_fn for term in detector.train().loss(example_batch(detector)).values()]
+            waiting = [term.grad_fn for term in detector.train().loss(example_batch(detector, side)).values()]
     finally:
         for hook in hooks:
             hook.remove()

@@ -14,7 +14,8 @@ from shipbench.training.muon import Muon, hidden_kernels
 def build_optimizer(model: Detector, recipe: Recipe) -> torch.optim.Optimizer:
     """Only weight matrices and kernels decay; biases and normalisation scales do not. A group learns at its `share`."""
     backbone = set((model.backbone() or nn.Module()).parameters()) if recipe.backbone_lr < 1 else set()
-    hidden = hidden_kernels(model) if recipe.optimizer == "muon" else set()
+    side = recipe.crop if isinstance(recipe.crop, int) else recipe.size
+    hidden = hidden_kernels(model, side) if recipe.optimizer == "muon" else set()
     alike = defaultdict(list)
     for weight in model.parameters():
         if weight.requires_grad:

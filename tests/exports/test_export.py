@@ -51,7 +51,7 @@ def run(tmp_path):
                 layer.bias.uniform_(0, 0.5)
             elif isinstance(layer, torch.nn.Conv2d) and layer.bias is not None:
                 layer.weight.normal_(0, layer.weight[0].numel() ** -0.5)
-                starts_with_no_size = name in ("centernet", "rtmdet-tiny") and layer.out_channels in (2, 4)
+                starts_with_no_size = name == "centernet" and layer.out_channels == 2
                 layer.bias.clamp_(min=-2).add_(2 * starts_with_no_size)
         detector.loss(example_batch(detector, SIZE))
         (folder := tmp_path / "runs" / "run").mkdir(parents=True)

@@ -106,9 +106,6 @@ def test_a_model_trains_predicts_and_comes_back_from_its_file(name, samples, tmp
     detector, model = trained(name, samples, 1, "adamw", 1e-4)
     if name == "centernet":  # its boxes start with no size, and one under 0.01 px is no detection
         detector.head.wh_head[-1].bias.data.fill_(4)
-    if name == "rtmdet-tiny":  # likewise
-        for layer in detector.head.rtm_reg:
-            layer.bias.data.fill_(1)
     save_weights(detector, model, tmp_path / "weights.safetensors")
     loaded = build(model, SIZE, SEED + 1)
     load_exact(loaded, tmp_path / "weights.safetensors")

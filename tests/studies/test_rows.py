@@ -114,3 +114,9 @@ def test_every_built_in_model_has_its_librarys_rates_unless_the_study_chooses_th
     assert all(spec.rates for spec in CATALOG.values())
     [recipe] = recipes("paper", "yolov8-n", recipe={"optimizer": "adamw"})
     assert (recipe.lr, recipe.weight_decay) == (2.5e-3, 5e-4)
+
+
+def test_weights_that_a_config_loads_from_a_file_are_not_called_cocos(tmp_path):
+    row = {"mmdet": "yolox_tiny_8xb8-300e_coco", "options": {"load_from": str(tmp_path / "mine.pth")}}
+    study = load_study({"rows": [row]})
+    assert ResolvedProfile.of(study, "paper").start(study.rows[0], None).kind == "file"

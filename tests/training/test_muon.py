@@ -88,7 +88,7 @@ class Queries(Detector):
 def test_embeddings_and_output_layers_are_left_to_adamw_and_finding_them_changes_nothing():
     detector = Queries()
     before = {key: tensor.clone() for key, tensor in detector.state_dict().items()}
-    hidden = hidden_kernels(detector)
+    hidden = hidden_kernels(detector, 128)
     names = {name for name, weight in detector.network.named_parameters() if weight in hidden}
     assert names == {"hidden.weight", "attention.in_proj_weight", "attention.out_proj.weight"}
     torch.testing.assert_close(detector.state_dict(), before, rtol=0, atol=0)
@@ -96,6 +96,6 @@ def test_embeddings_and_output_layers_are_left_to_adamw_and_finding_them_changes
 
 def test_a_pretrained_backbone_learns_at_its_share_of_the_rate():
     detector = Queries()
-    groups = build_optimizer(detector, Recipe(backbone_lr=0.25)).param_groups
+    groups = build_optimizer(detector, Recipe(size=128, backbone_lr=0.25)).param_groups
     slow = {weight for group in groups if group["share"] == 0.25 for weight in group["params"]}
     assert slow == set(detector.backbone().parameters())

@@ -14,6 +14,7 @@ from shipbench.baselines.spec import Start, Task
 from shipbench.baselines.trial import example_batch
 from shipbench.baselines.ultralytics.adapter import build
 from shipbench.baselines.ultralytics.catalog import described, spec_for
+from shipbench.baselines.ultralytics.layout import read_layout
 from shipbench.baselines.ultralytics.workarounds import DetectionModel, tasks, yaml_model_load
 from shipbench.baselines.weights.loading import load_exact, load_start
 from shipbench.inference.model import save_weights
@@ -214,3 +215,12 @@ def test_rt_detr_has_the_librarys_loss_and_boxes(mine):
         [found], own = detector.eval().predict(IMAGES, Limits(0, 1, 10)), stock.eval()(IMAGES)[0][0, :10]
     torch.testing.assert_close(found.scores, own[:, 4])
     torch.testing.assert_close(found.boxes[:, 2:] - found.boxes[:, :2], own[:, 2:4] * torch.tensor([96, 64]))
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "encoding"), [("yolov8s-a.yaml", {}, "utf-16"), ("yolov8-a.yaml", {"scale": "s"}, "utf-8-sig")]
+)
+def test_a_model_file_is_found_at_its_size_in_any_folder_and_as_windows_saves_it(tmp_path, name, more, encoding):
+    (folder := tmp_path / "2024ships").mkdir()
+    (folder / "yolov8-a.yaml").write_text(yaml.safe_dump(stock_layout() | more), encoding, newline="\r\n")
+    assert read_layout(str(folder / name), 1) == stock_layout() | {"nc": 1, "scale": "s"}
