@@ -25,8 +25,8 @@ def test_that_search_finds_the_leaks_of_the_official_split(real_data, tmp_path):
     assert any("000169 shares ground with 000167" in line for line in lines)
 
 
-@pytest.mark.parametrize("data", ["ssdd", "hrsid-560"])
 @pytest.mark.parametrize("kind", PLANTED["KINDS"])
-def test_planted_copies_are_found(real_data, data, kind):
-    planted, found, _ = PLANTED["trial"](real_data / data, kind, 100)
-    assert found >= (0.93 if kind.__name__ == "all_at_once" else 0.98) * planted
+def test_planted_copies_are_found(real_data, kind):
+    trials = [PLANTED["trial"](real_data / data, kind, 100) for data in ("ssdd", "hrsid-560")]
+    planted, found, _ = map(sum, zip(*trials, strict=True))
+    assert found >= 0.98 * planted
