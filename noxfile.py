@@ -66,7 +66,8 @@ def published(session):
 @nox.session(python=False)
 def tests(session):
     """The tests. Those on real data run when $SHIPBENCH_DATA holds it."""
-    tool(session, "pytest", "-n", "auto", "--maxprocesses", "4", *session.posargs, env={"OMP_NUM_THREADS": "1"})
+    spread = "-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"  # a file's tests share what its fixtures train
+    tool(session, "pytest", *spread, *session.posargs, env={"OMP_NUM_THREADS": "1"})
 
 
 @nox.session(python=False)

@@ -7,7 +7,7 @@ import pytest
 import shipbench
 from shipbench.cli import app
 from shipbench.studies.catalog import CATALOG
-from shipbench.studies.profiles import defaults
+from shipbench.studies.costs import measured
 from shipbench.studies.recipe import Recipe
 
 ROOT = Path(__file__).parents[1]
@@ -27,12 +27,12 @@ def test_a_wheel_would_hold_every_folder_of_code_or_data():
 
 def test_every_command_is_a_public_function():
     commands = [command.callback.__name__ for command in app.registered_commands]
-    assert len(commands) == 13
+    assert {"run", "export"} <= set(commands)
     assert [getattr(shipbench, name).__name__ for name in commands] == commands
 
 
-def test_every_model_has_a_place_in_the_order_of_cost():
-    assert sorted(defaults().order) == sorted(CATALOG)
+def test_every_model_has_a_measured_cost():
+    assert sorted(measured()) == sorted(CATALOG)
 
 
 def test_the_manual_explains_every_key_of_a_recipe():

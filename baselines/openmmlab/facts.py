@@ -2,6 +2,7 @@
 
 import importlib.resources
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import yaml
 
 from shipbench.baselines.openmmlab.configs import IMAGENET_INPUT, Settings, blaming, read_config, sections, type_of
 from shipbench.baselines.openmmlab.priors import generator_of
+from shipbench.baselines.replacing import replaced
 from shipbench.baselines.spec import Kind, ModelSpec, Rates
 
 GPUS = 8  # that the libraries' configs are written for
@@ -23,7 +25,8 @@ TIMM["SSDVGG", 16] = "timm/vgg16.tv_in1k"
 
 def described(spec: ModelSpec) -> ModelSpec:
     """The entry of an `mmdet:` row, with all that the catalogue states of its own."""
-    with blaming(spec.options["config"]):
+    # The command's own import path is left as it was, or another config's modules would be found in this one's folder.
+    with replaced(sys, path=[*sys.path]), blaming(spec.options["config"]):
         settings = read_config(spec.options["config"], spec.options["overrides"], imports=False)
         model = settings["model"]
         return replace(

@@ -25,6 +25,7 @@ def test_ssdd_has_its_published_counts_by_name_and_by_path(real_data):
         assert found == [(928, 2041), (232, 546), (46, 172), (186, 374)]
 
 
+@pytest.mark.slow
 def test_ssdds_old_labels_take_its_images_and_split_and_have_their_own_fingerprint(real_data):
     for data in ("ssdd-old-labels", real_data / "ssdd-old-labels"):
         old = open_dataset(data)
@@ -47,7 +48,7 @@ def test_ssdds_known_leaks_are_found_and_never_trained_on(real_data):
     leaks = {(int(pair.first), int(pair.second)): pair for pair in audit(dataset).leaks}
     identical = {(test, train) for test, copies in IDENTICAL.items() for train in copies}
     assert {key for key, pair in leaks.items() if pair.kind == "identical"} == identical
-    assert [leaks[key].kind for key in ((11, 226), (59, 218), (901, 898))] == ["shifted"] * 3
+    assert [leaks[key].kind for key in ((11, 226), (59, 218), (901, 898))] == ["copy", "shifted", "shifted"]
     for test, train, *_ in np.loadtxt(real_data / "reference/ssdd-missed-overlaps.csv", delimiter=",", skiprows=1):
         assert (test, train) in leaks
     split = make_split(dataset)

@@ -24,7 +24,9 @@ def is_alive(process):
         return False
 
 
-@pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGKILL, os.kill)])
+@pytest.mark.parametrize(
+    ("number", "send"), [pytest.param(signal.SIGINT, os.killpg, marks=pytest.mark.slow), (signal.SIGKILL, os.kill)]
+)
 def test_a_stopped_command_leaves_no_worker_and_goes_on_where_it_was(project, local, train, number, send):
     study = project("a", "b")
     first, second = study.plan(local).jobs

@@ -171,7 +171,7 @@ def test_the_documented_model_learns(example, tmp_path):
     [row] = pd.read_csv(tmp_path / "results/mine-quick/results.csv").to_dict("records")
     assert row["AP50"] > 0.2
     for path in (tmp_path / "results/mine-quick").rglob("*"):
-        if path.suffix in (".csv", ".md", ".tex", ".html"):
+        if path.suffix in (".csv", ".md", ".tex", ".html") and path.parent.name != "figures":  # drawn in there
             assert "simulated" in path.read_text().lower(), path
 
 
