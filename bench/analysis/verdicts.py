@@ -15,7 +15,7 @@ Part = Literal["supported", "smaller than claimed", "contradicted", "inconclusiv
 
 PARAMS_TOLERANCE = 0.01
 MOST_DECIMALS = 9
-SIMULATED = "The data are simulated, so nothing is compared with the paper."
+SIMULATED = "The data are simulated, so they cannot test a claim."
 
 
 @dataclass(frozen=True)
