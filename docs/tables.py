@@ -63,7 +63,7 @@ def main() -> None:
     for page in PAGES:
         page.write_text(filled(page.read_text(encoding="utf-8"), rebuilt), encoding="utf-8")
     for figure, name in FIGURES.items():
-        shutil.copyfile(rebuilt / figure, ROOT / "docs" / name)
+        shutil.copyfile(rebuilt / figure, ROOT / "docs/pictures" / name)
     print(f"Rebuilt {rebuilt}, and the manual's tables.")
 
 

@@ -3,12 +3,16 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import typer
 
 import shipbench
 from shipbench.cli import app
 from shipbench.studies.catalog import CATALOG
 from shipbench.studies.costs import measured
 from shipbench.studies.recipe import Recipe
+from shipbench.studies.row import Row
+from shipbench.studies.schema import Study
+from shipbench.studies.tables import Table
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,9 +39,19 @@ def test_every_model_has_a_measured_cost():
     assert sorted(measured()) == sorted(CATALOG)
 
 
-def test_the_manual_explains_every_key_of_a_recipe():
-    page = (ROOT / "docs/studies.md").read_text(encoding="utf-8")
-    assert [key for key in Recipe.model_fields if f"`{key}`" not in page] == []
+@pytest.mark.parametrize(
+    ("part", "name"), [(Study, "studies"), (Row, "studies"), (Recipe, "studies"), (Table, "reports")]
+)
+def test_the_manual_explains_every_key_of_a_study(part, name):
+    page = (ROOT / f"docs/{name}.md").read_text(encoding="utf-8")
+    assert [key for key in part.model_fields if not re.search(f"`{key}[`:]", page)] == []
+
+
+def test_the_manual_names_every_option():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    commands = typer.main.get_command(app).commands.values()
+    options = {name for command in commands for one in command.params for name in one.opts if name.startswith("--")}
+    assert options - set(re.findall(r"--[\w-]+", manual)) == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

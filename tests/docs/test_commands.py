@@ -1,4 +1,4 @@
-"""Every command and Python example of the manual, run in its order on a small stand-in for SSDD."""
+"""The tutorial, and the manual's other commands and Python examples, run in their order on a few simulated images."""
 
 import re
 import shlex
@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -24,9 +25,11 @@ BLOCKS = [
     for page in PAGES
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.M)
 ]
+TUTORIAL = [(language, code) for page, language, code in BLOCKS if page == "tutorial.md"]
+OTHERS = [block for block in BLOCKS if block[0] != "tutorial.md"]
 ROWS = ["yolox-tiny", "afmsffnet"]
-# These take Slurm or minutes, and run in `nox -s slurm`, CI's last step or tests/sweep. Here they are only parsed.
-ELSEWHERE = ("--executor slurm", "gate$", "run all", "ablation")
+# These run in `nox -s slurm`, CI's last step, the tutorial or other tests. Here they are only parsed.
+ELSEWHERE = ("--executor slurm", "gate$", "run all", "ablation", "published", "--within", "run .*ships")
 
 
 def commands(code):
@@ -39,7 +42,17 @@ def commands(code):
             yield words
 
 
-SHELL = [words for _, language, code in BLOCKS if language == "sh" for words in commands(code)]
+SHELL = [words for _, language, code in OTHERS if language == "sh" for words in commands(code)]
+
+
+def invoke(words):
+    result = CliRunner().invoke(app, words[1:], catch_exceptions=False)
+    assert result.exit_code == 0, f"{shlex.join(words)}\n{result.output}"
+    return result.output
+
+
+def without_figures(text):
+    return [" ".join(re.sub(r"\d+", "0", line).split()) for line in text.splitlines()]
 
 
 @pytest.fixture
@@ -72,7 +85,7 @@ def project(tmp_path, monkeypatch):
 
 
 def test_every_block_names_its_language():
-    assert {language for _, language, _ in BLOCKS} == {"sh", "python", "yaml"}
+    assert {language for _, language, _ in BLOCKS} == {"sh", "python", "yaml", "text", "latex"}
     assert {words[0] for words in SHELL} == {"shipbench", "nox", "pip", "pytest"}
 
 
@@ -91,10 +104,44 @@ def test_the_commands_and_examples_run(project):
         if any(re.search(pattern, line) for pattern in ELSEWHERE):
             typer.main.get_command(app).commands[words[1]].make_context(words[1], words[2:])
         else:
-            result = CliRunner().invoke(app, words[1:], catch_exceptions=False)
-            assert result.exit_code == 0, f"{line}\n{result.output}"
+            invoke(words)
             ran.add(line)
     assert {line.split()[1] for line in ran} >= {"run", "audit", "evaluate", "compare", "speed", "gate", "pack"}
-    for page, language, code in BLOCKS:
+    for page, language, code in OTHERS:
         if language == "python":
             exec(compile(code, page, "exec"), {})
+
+
+def test_the_tutorial_leads_from_an_empty_folder_to_a_paper(tmp_path, monkeypatch):
+    """With 30 images, one seed and one step. A block whose first line names a file is saved as that file."""
+
+    def briefly(study, *, run=shipbench.run, **options):
+        return run(study, **options | {"seeds": [0], "steps": 1})
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(shipbench, "run", briefly, raising=False)
+    monkeypatch.setattr("shipbench.datasets.simulator.simulate", lambda folder, images: simulate(folder, images=30))
+    printed, shown = {}, {}
+    for language, code in TUTORIAL:
+        if file := re.match(r"[#%] (\w+\.\w+)\n", code):
+            Path(file[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, {})
+        elif language == "text":
+            shown[list(printed)[-1]] = code
+        else:
+            for words in commands(code):
+                if words[0] == "shipbench":
+                    printed[words[1]] = invoke(words)
+                elif words[0] != "pip" and shutil.which(words[0]):
+                    subprocess.run(words, stdin=subprocess.DEVNULL, check=True)
+
+    assert set(without_figures(shown["audit"])) - {"..."} <= set(without_figures(printed["audit"]))
+    assert len(list(Path("leaks").iterdir())) == 1
+    runs = pd.read_csv("results/ships-quick/results.csv")
+    assert list(runs.status) == ["done"] * 3
+    for run in runs.itertuples():
+        assert re.search(rf"^{re.escape(run.title)}  .* {run.params / 1e6:.2f}\b", shown["run"], re.M)
+    named = re.findall(r"`(results/[^`]+)`", (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"))
+    assert {Path(name).exists() for name in named} == {True}
+    assert Path("paper.pdf").exists() or not shutil.which("pdflatex")
