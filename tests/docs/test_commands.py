@@ -95,15 +95,18 @@ def test_every_nox_session_exists():
     assert named <= set(re.findall(r"^[*-] (\w+)", listing.stdout, re.M))
 
 
+def test_every_command_parses():
+    known = typer.main.get_command(app).commands
+    for program, name, *rest in SHELL:
+        assert program != "shipbench" or known[name].make_context(name, rest).params
+
+
+@pytest.mark.slow
 def test_the_commands_and_examples_run(project):
     ran = set()
     for words in SHELL:
         line = shlex.join(words)
-        if words[0] != "shipbench" or line in ran:
-            continue
-        if any(re.search(pattern, line) for pattern in ELSEWHERE):
-            typer.main.get_command(app).commands[words[1]].make_context(words[1], words[2:])
-        else:
+        if words[0] == "shipbench" and line not in ran and not any(re.search(pattern, line) for pattern in ELSEWHERE):
             invoke(words)
             ran.add(line)
     assert {line.split()[1] for line in ran} >= {"run", "audit", "evaluate", "compare", "speed", "gate", "pack"}
