@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import shipbench
+from shipbench.datasets.opening import open_dataset
 
 pytestmark = pytest.mark.slow
 EXHAUSTIVE, PLANTED = (runpy.run_path(str(Path(__file__).with_name(f"{n}.py"))) for n in ("exhaustive", "planted"))
@@ -17,10 +18,10 @@ def test_an_exhaustive_search_finds_nothing_of_ssdds_test_set_in_training(real_d
 
 
 def test_that_search_finds_the_leaks_of_the_official_split(real_data, tmp_path):
-    split = shipbench.split("ssdd", "given")
+    given = open_dataset("ssdd").splits
     pairs = {"000071": "000072", "000219": "000738", "000589": "000244", "000169": "000167"}  # zoomed, mirrored, beside
-    test = [sample for sample in split.test if sample.name in pairs]
-    lines = list(EXHAUSTIVE["findings"](test, [s for s in split.train if s.name in pairs.values()], tmp_path))
+    test = [sample for sample in given["test"] if sample.name in pairs]
+    lines = list(EXHAUSTIVE["findings"](test, [s for s in given["train"] if s.name in pairs.values()], tmp_path))
     assert all(any(f"{ours} is in {theirs}" in line for line in lines) for ours, theirs in pairs.items())
     assert any("000169 shares ground with 000167" in line for line in lines)
 
