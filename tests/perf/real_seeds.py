@@ -21,6 +21,7 @@ from shipbench.commands.evaluate import choose_images, match_file
 from shipbench.datasets.opening import open_dataset
 from shipbench.evaluation.scores import score
 from shipbench.records.folder import OutputFolder
+from shipbench.statistics.evidence import Evidence
 from shipbench.statistics.intervals import combine
 
 HANDICAP = 0.02  # of AP
@@ -33,21 +34,38 @@ def train(out, name, seeds, **recipe):
     return Results(OutputFolder(shipbench.run(study, seeds=list(seeds), out=out / name, quiet=True).folder))
 
 
+def floored(table, floor):
+    """Matching goes by falling score, so dropping the last detections changes no other match."""
+    found, kept = table.detections, table.detections.scores >= floor
+    columns = {field.name: getattr(found, field.name)[kept] for field in fields(found)}
+    return replace(table, detections=replace(found, **columns))
+
+
 def cost_of(floor, tables):
-    """The mean loss of AP. Matching goes by falling score, so dropping the last detections changes no other match."""
+    return fmean(score(table).AP - score(floored(table, floor)).AP for table in tables)
 
-    def floored(table):
-        found, kept = table.detections, table.detections.scores >= floor
-        columns = {field.name: getattr(found, field.name)[kept] for field in fields(found)}
-        return replace(table, detections=replace(found, **columns))
 
-    return fmean(score(table).AP - score(floored(table)).AP for table in tables)
+def floor_for(tables):
+    return min((np.arange(1, 80) / 100).tolist(), key=lambda floor: abs(cost_of(floor, tables) - HANDICAP))
 
 
 def floor_on_validation(results):
     dataset, runs = open_dataset("ssdd"), [results.folder.run(key) for key in results.keys["yolov8-n"]]
-    tables = [match_file(run, dataset, choose_images([run], dataset, "val")[1]) for run in runs]
-    return min((np.arange(1, 80) / 100).tolist(), key=lambda floor: abs(cost_of(floor, tables) - HANDICAP))
+    return floor_for([match_file(run, dataset, choose_images([run], dataset, "val")[1]) for run in runs])
+
+
+def power(results):
+    """One draw of seeds may be lucky. So each five of the ten also meet the other five, handicapped."""
+    tables = results.evidence.runs["yolov8-n"]
+    floor = floor_for(tables)
+    evidence = Evidence({"full": tables, "worse": [floored(table, floor) for table in tables]}, results.data.groups)
+    full, worse = (evidence._seeds(row, "AP", None) for row in ("full", "worse"))
+    gaps = [
+        gap([full[seed] for seed in five], [worse[seed] for seed in range(10) if seed not in five])
+        for five in combinations(range(10), 5)
+    ]
+    caught = sum(one.low > 0 for one in gaps)
+    print(f"The floor {floor} costs {100 * cost_of(floor, tables):.2f} on test: caught in {caught} of {len(gaps)}.")
 
 
 def gap(first, second):
@@ -74,6 +92,7 @@ def main(out):
             f"Seeds 0 to 4 lead the handicapped by {100 * first.value:.2f} ({100 * first.low:.2f} to "
             f"{100 * first.high:.2f}); {sum(one.low > 0 for one in against)} of {len(against)} sets of five lead."
         )
+    power(full)
 
 
 if __name__ == "__main__":
