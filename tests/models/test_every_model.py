@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 import torch
+import yaml
 
 from shipbench import Limits
 from shipbench.baselines.anchors import cluster_anchors
@@ -18,9 +19,9 @@ from shipbench.inference.devices import precisions
 from shipbench.inference.model import build, place, save_weights
 from shipbench.inference.predictor import Predictor
 from shipbench.records.schema import Model
-from shipbench.studies.catalog import CATALOG, torchvision
+from shipbench.studies.catalog import CATALOG, torchvision, ultralytics
 from shipbench.studies.recipe import Recipe, box_sizes
-from shipbench.training.loop import Trainer
+from shipbench.training.loop import Checkpoints, Trainer
 
 CPU = torch.device("cpu")
 PRECISION = precisions(CPU)[0]
@@ -70,7 +71,7 @@ def samples(draw_shapes, tmp_path_factory):
     return dataset.splits["train"]
 
 
-def trained(name, samples, steps, optimizer, lr, size=SIZE):
+def trainer_of(name, samples, steps, optimizer, lr, size=SIZE):
     spec = CATALOG.get(name) or torchvision.spec_for(name)
     anchors = cluster_anchors(box_sizes(samples, size), spec.anchors) if spec.anchors else None
     model = Model(
@@ -87,8 +88,13 @@ def trained(name, samples, steps, optimizer, lr, size=SIZE):
             module.p = 0
         elif isinstance(module, torch.nn.MultiheadAttention):
             module.dropout = 0
-    Trainer(detector, samples, (), recipe, SEED, CPU).train()
-    return detector, model
+    return Trainer(detector, samples, (), recipe, SEED, CPU), model
+
+
+def trained(*settings):
+    trainer, model = trainer_of(*settings)
+    trainer.train()
+    return trainer.detector, model
 
 
 def test_the_lists_above_hold_the_whole_catalogue():
@@ -138,4 +144,31 @@ def test_a_model_overfits_three_images_of_three_classes(name, samples):
     detector, _ = trained(name, samples, *(LIGHT | HEAVY | TORCHVISION)[name], size)
     scores = score(match(Predictor(detector, size, Limits(), CPU).detect(samples), samples, CLASSES))
     print(f"{name}: AP50 {scores.AP50:.3f}, AP {scores.AP:.3f}")
+    assert scores.AP50 >= 0.9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["fasterrcnn_mobilenet_v3_large_fpn", "rtmdet-tiny", "d-fine-s", "rt-detr-l"])
+def test_a_resumed_model_ends_with_the_weights_of_an_unbroken_one(name, samples, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHIPBENCH_CHECKPOINT_SECONDS", "0")
+    checkpoints = Checkpoints(tmp_path / "checkpoint.pt")
+    unbroken, resumed = (trainer_of(name, samples, 3, "muon", 1e-3)[0] for _ in range(2))
+    unbroken.train(lambda trainer: trainer.done == 1 and checkpoints.save_if_due(trainer))
+    checkpoints.resume(resumed)
+    assert resumed.done == 1
+    resumed.train()
+    torch.testing.assert_close(resumed.detector.state_dict(), unbroken.detector.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.slow
+def test_a_small_rt_detr_of_the_users_own_overfits(samples, tmp_path, monkeypatch):
+    from shipbench.baselines.ultralytics.layout import read_layout
+
+    layout = read_layout("yolov8n", len(CLASSES))
+    layout["head"][-1][2:] = "RTDETRDecoder", ["nc", 64, 30, 4, 4, 2, 128]
+    (tmp_path / "small.yaml").write_text(yaml.safe_dump(layout))
+    monkeypatch.setitem(CATALOG, "small", ultralytics.spec_for(str(tmp_path / "small.yaml")))
+    detector, _ = trained("small", samples, 120, "muon", 2e-3)
+    scores = score(match(Predictor(detector, SIZE, Limits(), CPU).detect(samples), samples, CLASSES))
+    print(f"RT-DETR: AP50 {scores.AP50:.3f}, AP {scores.AP:.3f}")
     assert scores.AP50 >= 0.9

@@ -5,7 +5,6 @@ import psutil
 import pytest
 
 SLOW = ("yolox-tiny", "yolov7-tiny", "faster-rcnn", "yolov8-n", "yolov4-tiny", "efficientdet-d0")
-SLOW += ("rtmdet-tiny", "rt-detr-l", "d-fine-s", "fasterrcnn_mobilenet_v3_large_fpn")
 KILLS = 3
 
 
@@ -15,7 +14,7 @@ def test_a_run_killed_at_random_points_equals_an_unbroken_one(project, local, tr
     study = project("tiny", images=400 if model == "tiny" else 40, mosaic=0.5, mixup=0.5, score_floor=0)
     if model != "tiny":
         options = {"sampled_proposals": 4, "test_proposals": 8} if model == "faster-rcnn" else {}
-        study.write({"torchvision" if "_" in model else "model": model, "options": options})
+        study.write({"model": model, "options": options})
     [job], [unbroken], [again] = (study.plan(local, study.root / name).jobs for name in ("killed", "first", "second"))
     chance = random.Random(model)
 
