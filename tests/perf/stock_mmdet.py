@@ -12,13 +12,14 @@ from shipbench.baselines.openmmlab.configs import find_config
 
 with workarounds.quiet():
     from mmdet.apis import inference_detector, init_detector
+    from mmengine import Config
     from mmengine.hooks import EMAHook, Hook
     from mmengine.runner import Runner
 
 
 def _config(classes, size):
     """Every scale in the config becomes `size`. Its random resizing of batches would make that another size."""
-    config = workarounds.load_config(find_config("mmdet::yolox/yolox_tiny_8xb8-300e_coco.py"))
+    config = Config.fromfile(find_config("mmdet::yolox/yolox_tiny_8xb8-300e_coco.py"))
     config.model.bbox_head.num_classes = len(classes)
     config.model.data_preprocessor.batch_augments = None
     scales = {"img_scale": (size, size), "scale": (size, size), "border": (-size // 2, -size // 2)}
