@@ -29,8 +29,8 @@ class Race(NamedTuple):
 
 
 RACES = {
-    "yolov8-n": Race("stock_ultralytics", "Ultralytics YOLOv8n", 1200, AUGMENTED | {"batch": 16, "optimizer": "adamw"}),
-    "yolox-tiny": Race("stock_mmdet", "MMDetection YOLOX-tiny", 1600, AUGMENTED | {"batch": 8, "optimizer": "sgd"}),
+    "yolov8-n": Race("stock_ultralytics", "Ultralytics YOLOv8n", 800, AUGMENTED | {"batch": 16, "optimizer": "adamw"}),
+    "yolox-tiny": Race("stock_mmdet", "MMDetection YOLOX-tiny", 600, AUGMENTED | {"batch": 8, "optimizer": "sgd"}),
 }
 
 
