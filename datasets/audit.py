@@ -105,7 +105,7 @@ class Audit:
         identical = {pair.first for pair in leaks if pair.kind == "identical"}
         return [
             f"Leak: {len({pair.first for pair in leaks}):,} of {test.images:,} {self.test_split} images share ground "
-            f"with a training image, and {len(identical):,} have the same bytes. {self.seen:,} of the "
+            f"with a training image ({len(identical):,} with the same bytes). {self.seen:,} of the "
             f"{test.boxes:,} {self.test_split} objects lie wholly on ground that training has seen.",
             f"The default split drops {self.dropped:,} of the {train.images:,} training images for it."
             + (f" {self.advice}" if self.advice else ""),

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.ultralytics.catalog import model_file, stock_checkpoint
 from shipbench.datasets.errors import InputError
+from shipbench.datasets.named_groups import is_table
 from shipbench.studies.ablation import combined
 from shipbench.studies.catalog import CATALOG, spec_of
 from shipbench.studies.document import Document, Place, nearest
@@ -52,6 +53,7 @@ def load_study(study: StudySource) -> Study:
     rows = _rows(loaded, folder, document)
     _check_names(loaded, [row.name for row in rows], document)
     paths = {"data": _beside(folder, loaded.data), "split": _beside(folder, loaded.split)}
+    paths["groups"] = _beside(folder, loaded.groups) if loaded.groups and is_table(loaded.groups) else loaded.groups
     others = tuple(dict.fromkeys(_beside(folder, name) for name in loaded.test_on))
     return loaded.model_copy(update={"rows": rows, "test_on": others, **paths})
 

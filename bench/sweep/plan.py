@@ -72,9 +72,10 @@ class Plan:
     def summary(self, pending: int) -> str:
         manifest, data = self.manifest, self.manifest.data
         counts = ", ".join(f"{count:,} {part}" for part, count in data.counts.items())
+        advice = f" {self.planner.split.advice}" if self.planner.split.advice else ""
         return (
             f"{manifest.study.name} ({manifest.profile}) on {data.name}: {counts} images; {data.dropped:,} dropped "
-            f"for sharing ground with test.\n{pending} of {len(self.jobs)} runs to do, in {self.folder.root}."
+            f"for sharing ground with test.{advice}\n{pending} of {len(self.jobs)} runs to do, in {self.folder.root}."
         )
 
 

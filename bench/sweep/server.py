@@ -44,10 +44,12 @@ def _failure(error: BaseException) -> RunFailed:
     # torch raises a plain RuntimeError when the CPU's memory runs out.
     if isinstance(error, MemoryError) or "out of memory" in message or "can't allocate memory" in message:
         return OutOfMemory(f"it ran out of memory. {LESS_MEMORY}")
-    for cause in (error, error.__context__):  # torch.save hides a failed write behind an error of its own
-        if isinstance(cause, OSError) and cause.errno in NO_ROOM:
+    # torch.save and safetensors each hide a failed write behind an error of their own.
+    codes = [getattr(cause, "errno", None) for cause in (error, error.__context__)]
+    for code in NO_ROOM:
+        if code in codes or f"(os error {code})" in message:
             remedy = "Make room, and run the same command again."
-            return RunFailed(f"a file could not be written: {cause.strerror}. {remedy}")
+            return RunFailed(f"a file could not be written: {os.strerror(code)}. {remedy}")
     return RunFailed(f"{type(error).__name__}: {message}")
 
 

@@ -86,7 +86,7 @@ def project(tmp_path, monkeypatch):
 
 def test_every_block_names_its_language():
     assert {language for _, language, _ in BLOCKS} == {"sh", "python", "yaml", "text", "latex"}
-    assert {words[0] for words in SHELL} == {"shipbench", "nox", "pip", "pytest"}
+    assert {words[0] for words in SHELL} == {"shipbench", "nox", "pip", "pytest", "python"}
 
 
 def test_every_nox_session_exists():

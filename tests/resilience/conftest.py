@@ -35,6 +35,8 @@ def local():
         patch.setenv("SHIPBENCH_CHECKPOINT_SECONDS", "0")
         executor = Local("cpu", threads=1)
         executor.machine()
+        # The process that lasts starts at the first forked task, and takes the environment of that moment.
+        executor._workers[0].call("shipbench.sweep.machine:probe", "cpu", preload=())
     with executor:
         yield executor
 

@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import psutil
 import pytest
+from safetensors import SafetensorError
 
 from shipbench.datasets.errors import InputError
 from shipbench.records.folder import OutputFolder
 from shipbench.sweep.output import claimed
 from shipbench.sweep.progress import make_console
+from shipbench.sweep.server import _failure
 from shipbench.sweep.sweep import Sweep
 
 
@@ -60,6 +62,10 @@ def test_a_full_disk_fails_the_run_and_keeps_its_last_checkpoint(project, local,
     resumed = train(job)
     assert study.steps_taken("a") == study.steps + 1
     assert [resumed] == unbroken(study, local, train)
+
+
+def test_a_disk_that_fills_at_the_weights_says_so():
+    assert "No space left on device. Make room" in str(_failure(SafetensorError("I/O error: (os error 28)")))
 
 
 def test_a_damaged_checkpoint_costs_only_time(project, local, train):

@@ -66,6 +66,13 @@ def test_a_row_whose_extra_is_missing_is_left_out_unless_it_is_asked_for(plan, m
         plan("extended", models=["d-fine-s"])
 
 
+def test_a_file_of_groups_lies_beside_the_study(plan, write_study, shapes, tmp_path):
+    names = sorted(file.stem for file in shapes.glob("JPEGImages/*"))
+    (tmp_path / "days.csv").write_text("image,group\n" + "".join(f"{name},{int(name) // 2}\n" for name in names))
+    split = plan(write_study("[yolov8-n]", 'split: "2:1:1"\ngroups: days.csv')).planner.split
+    assert not {int(one.name) // 2 for one in split.test} & {int(one.name) // 2 for one in split.train}
+
+
 def test_each_profile_starts_as_it_says(plan):
     def starts(**choices):
         return [job.start.kind for job in by_row(plan("table3", models=["yolox-tiny", "fcos"], **choices)).values()]
