@@ -9,16 +9,16 @@ from pathlib import Path
 
 # Each part's module, and its minutes on 2 cores with bf16. Without bf16 it takes about twice as long.
 PARTS = {
-    "accuracy": ("training_parts", 13),
-    "throughput": ("training_parts", 5),
-    "inference": ("inference_part", 3),
+    "accuracy": ("training_parts", 8),
+    "throughput": ("training_parts", 4),
+    "inference": ("inference_part", 2),
     "busy": ("training_parts", 4),
     "twins": ("inference_part", 3),
     "scenes": ("scenes_part", 3),
     "raster": ("scenes_part", 2),
     "evaluation": ("command_parts", 5),
     "startup": ("command_parts", 1),
-    "budgets": ("training_parts", 20),  # only on request
+    "budgets": ("training_parts", 8),  # only on request
 }
 ON_A_GPU = {"throughput": 3, "inference": 2}
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}

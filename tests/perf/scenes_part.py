@@ -80,7 +80,7 @@ def race(arena, record, path):
 
 
 def scenes(arena):
-    yield from race(arena, *trained(arena, "yolov8-n"))
+    yield from race(arena, *trained(arena, "yolov8-n", whole=True))
 
 
 def _tiled(scene, path, width, height):
@@ -108,7 +108,7 @@ def _predict(run, path, out):
 def raster(arena):
     """`shipbench predict` as a whole process. The smallest raster shows what starting it costs."""
     scene, _ = pasted(arena.split.test, arena.work / "scene.tif")
-    run, path = trained(arena, "yolov8-n")[1], arena.work / "rasters" / "raster.tif"
+    run, path = trained(arena, "yolov8-n", whole=True)[1], arena.work / "rasters" / "raster.tif"
     path.parent.mkdir(exist_ok=True)
     for width, height in RASTERS[: 1 if arena.smoke else None]:
         _tiled(scene, path, width, height)

@@ -47,11 +47,12 @@ def study(arena, name, model, recipe, seeds, *options):
     return time.perf_counter() - began, folder
 
 
-def trained(arena, model):
-    """The record and the folder of a run from the race to accuracy, which is trained now if there is none."""
-    folder = OutputFolder(arena.out / "studies" / model)
+def trained(arena, model, whole=False):
+    """The record and folder of a run from the race to accuracy, or on the `whole` default schedule. Trained once."""
+    name = f"{model}-whole" if whole else model
+    folder = OutputFolder(arena.out / "studies" / name)
     if not folder.has_manifest():
-        study(arena, model, model, {"images": RACES[model].images}, 1)
+        study(arena, name, model, {} if whole else {"images": RACES[model].images}, 1)
     key = folder.manifest().entries[0].key
     return folder.record(key), folder.run(key)
 
