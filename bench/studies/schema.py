@@ -34,7 +34,9 @@ def _switch(value: Any) -> Any:
 
 def _seeds(value: Any) -> Any:
     """A union's own error would name each of its branches."""
-    return value if value == "auto" else TypeAdapter(Numbers).validate_python(value)
+    if isinstance(value, str) and value.lower() == "auto":
+        return "auto"
+    return TypeAdapter(Numbers).validate_python(value)
 
 
 Numbers = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**31)], ...], BeforeValidator(_listed), Field(min_length=1)]
