@@ -1,7 +1,7 @@
 """Any MMDetection or MMYOLO box detector as a Detector."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import contextmanager, nullcontext
 from math import prod
 from typing import Any
 
@@ -14,6 +14,7 @@ from shipbench.baselines.openmmlab.facts import SUMMING_HEADS
 from shipbench.baselines.openmmlab.fusion import fuse_network
 from shipbench.baselines.openmmlab.imagenet import load_backbone
 from shipbench.baselines.openmmlab.limits import final_boxes, limited
+from shipbench.baselines.openmmlab.pooling import pooling_late
 from shipbench.baselines.openmmlab.tracing import traceable
 from shipbench.baselines.reducing import reduced_parts
 from shipbench.baselines.replacing import replaced
@@ -125,12 +126,18 @@ class MMDetector(Detector):
     def load_imagenet(self, state: Mapping[str, Tensor]) -> None:
         load_backbone(self.network, state)
 
-    def _reduced_layers(self, images: Tensor) -> AbstractContextManager[None]:
+    @contextmanager
+    def _reduced_layers(self, images: Tensor) -> Iterator[None]:
         """The body and the heads' layers. No one call of the libraries is the network."""
         heads = [head for name, head in self.network.named_children() if name.endswith("head")]
         layers = [(layer, "forward") for layer in {layer for head in heads for layer in _layers(head)}]
         others = [(self.network, "forward_transformer"), *layers]
-        return reduced_parts(self, images, (self.network, "extract_feat"), others)
+        is_quick = images.is_cpu and not torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+        with (
+            pooling_late(self.head) if is_quick else nullcontext(),
+            reduced_parts(self, images, (self.network, "extract_feat"), others),
+        ):
+            yield
 
 
 def _layers(head: nn.Module) -> Iterator[nn.Module]:

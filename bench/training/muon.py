@@ -15,6 +15,7 @@ ROUNDS = 4
 # The work grows with the square of a matrix's rows, and on a CPU a wide layer's would cost more than its backward
 # pass. So filters are made orthogonal within blocks of at most this many.
 BLOCK = 96
+CACHED = 2**19  # the weights that a CPU updates together: its cache then holds them through all the passes
 ADAM_RMS = 0.2  # the usual size of an AdamW update's elements
 LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose2d)
 
@@ -94,7 +95,9 @@ class Muon(torch.optim.AdamW):
                 if parameter.grad is not None and group["hidden"]:
                     alike[parameter.shape].append(parameter)
             for kernels in alike.values():
-                self._move(kernels, group)
+                together = max(1, CACHED // kernels[0].numel()) if kernels[0].is_cpu else len(kernels)
+                for first in range(0, len(kernels), together):
+                    self._move(kernels[first : first + together], group)
         return super().step(closure)
 
     def _move(self, kernels: list[Tensor], group: dict[str, Any]) -> None:

@@ -3,12 +3,15 @@
 import importlib
 import math
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
+import torchvision
 
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.openmmlab import workarounds
+from shipbench.baselines.openmmlab.pooling import pooled
 
 
 @pytest.fixture
@@ -62,3 +65,22 @@ def test_opencv_without_libgl_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, workarounds.__name__)
     with pytest.raises(ModelError, match=r"libGL\.so\.1.*apt-get install libgl1"):
         importlib.import_module(workarounds.__name__)
+
+
+@pytest.mark.parametrize(("ratio", "stride"), [(0, 1), (0, 2), (2, 2)])
+def test_pooling_after_a_pointwise_convolution_is_torchvisions_before_it(ratio, stride):
+    torch.manual_seed(0)
+    features = torch.randn(3, 5, 19, 31, requires_grad=True)
+    starts, sides = torch.rand(60, 2) * 400 - 60, torch.rand(60, 2) ** 3 * 500  # some overhang the map, or miss it
+    sides[0] = 0
+    images = torch.tensor([0.0, 2.0]).repeat_interleave(30)  # the second image has no region
+    regions = torch.column_stack([images, starts, starts + sides])
+    pool = SimpleNamespace(output_size=(7, 6), spatial_scale=1 / 16, sampling_ratio=ratio)
+    conv = torch.nn.Conv2d(5, 4, 1, stride)
+    ours = pooled(pool, conv, (features, regions))
+    theirs = conv(torchvision.ops.roi_align(features, regions, (7, 6), 1 / 16, ratio, aligned=True))
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+    weights = torch.randn_like(theirs)
+    grads = [torch.autograd.grad(side, (features, conv.weight), weights) for side in (ours, theirs)]
+    torch.testing.assert_close(*grads, atol=1e-3, rtol=0)
+    assert pooled(pool, conv, (features, regions[:0])).shape == (0, *theirs.shape[1:])
