@@ -72,6 +72,16 @@ def scored_on(split: Split, test: tuple[Sample, ...], learnt: Sequence[Sample], 
     return replace(split, test=test, groups=number_scenes(copies, test), leaked=tuple(sorted(leaked)), seen=seen)
 
 
+def subsampled(split: Split, count: int, seed: int) -> Split:
+    """The split with a seeded sample of its training images."""
+    if count > len(split.train):
+        raise InputError(f"train_images: the split has {len(split.train):,} training images. Give that many or fewer.")
+    train, val, test = ({sample.name for sample in part} for part in (split.train, split.val, split.test))
+    kept = set(sorted(train, key=lambda name: _rank(f"train {seed}", name))[:count])
+    copies = find_copies(split.dataset)
+    return _assemble(split.dataset, split.policy, copies, (kept, val, test), split.dropped, split.set_aside)
+
+
 def advice(dataset: Dataset, copies: Copies) -> str | None:
     """What a fresh split would keep, if the default one drops most of the training images."""
     train, _, test = _given(dataset)

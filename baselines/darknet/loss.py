@@ -13,6 +13,7 @@ from shipbench.baselines.detector import Batch
 
 # The raw offsets [P, 4], true boxes [P, 4] and places [P] of the assigned candidates -> their summed loss.
 BoxLoss = Callable[[Tensor, Tensor, Tensor, Candidates], Tensor]
+CIOU_WEIGHT = 3
 
 
 def offset_loss(offsets: Tensor, boxes: Tensor, places: Tensor, candidates: Candidates) -> Tensor:
@@ -26,13 +27,14 @@ def offset_loss(offsets: Tensor, boxes: Tensor, places: Tensor, candidates: Cand
 
 
 def ciou_loss(offsets: Tensor, boxes: Tensor, places: Tensor, candidates: Candidates) -> Tensor:
-    """YOLOv4: 1 - CIoU.
+    """YOLOv4: 1 - CIoU, weighted.
 
-    The cfg's iou_normalizer of 0.07 is left out. Darknet multiplies it by a derivative in shares of the image, and
-    applies that to the logits without the chain rule; on the true gradient it would all but switch this term off.
+    Darknet multiplies the cfg's iou_normalizer of 0.07 by a derivative in shares of the image, and applies that to the
+    logits without the chain rule. For an object of 20 px, that is 1.5 times the true gradient of its size and 7 times
+    that of its place.
     """
     loss: Tensor = complete_box_iou_loss(candidates.decode(offsets, places), boxes, reduction="sum")
-    return loss
+    return CIOU_WEIGHT * loss
 
 
 @dataclass(frozen=True)
@@ -74,3 +76,7 @@ class YoloLoss:
             if len(boxes):
                 far[image] = box_iou(boxes, predicted[image]).amax(dim=0) <= self.ignore_thresh
         return far
+
+
+# yolov4-tiny.cfg sets no iou_thresh. With one anchor an object, its two coarse maps get too few positives.
+YOLOV4_LOSS = YoloLoss(ciou_loss, iou_thresh=0.213)

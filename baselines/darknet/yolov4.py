@@ -7,8 +7,9 @@ from torch.nn.functional import max_pool2d
 from shipbench.baselines.darknet.adapter import DarknetDetector
 from shipbench.baselines.darknet.candidates import Level
 from shipbench.baselines.darknet.layers import Conv, Head, upsampling
-from shipbench.baselines.darknet.loss import YoloLoss, ciou_loss
+from shipbench.baselines.darknet.loss import YOLOV4_LOSS
 from shipbench.baselines.darknet.stock import YOLOV4_ANCHORS
+from shipbench.baselines.residuals import damp_branches
 from shipbench.baselines.spec import Anchors, Task
 
 
@@ -106,5 +107,6 @@ class YoloV4(nn.Module):
 
 def build(task: Task, anchors: Anchors | None = None) -> DarknetDetector:
     levels = [Level(8, 1.2), Level(16, 1.1), Level(32, 1.05)]
-    criterion = YoloLoss(ciou_loss, iou_thresh=0.213)
-    return DarknetDetector(YoloV4(task.classes), levels, anchors or task.anchors or YOLOV4_ANCHORS, criterion)
+    network = YoloV4(task.classes)
+    damp_branches(network)
+    return DarknetDetector(network, levels, anchors or task.anchors or YOLOV4_ANCHORS, YOLOV4_LOSS)

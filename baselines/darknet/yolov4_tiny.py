@@ -7,13 +7,12 @@ from torch.nn.functional import max_pool2d
 from shipbench.baselines.darknet.adapter import DarknetDetector
 from shipbench.baselines.darknet.candidates import Level
 from shipbench.baselines.darknet.layers import Conv
-from shipbench.baselines.darknet.loss import YoloLoss, ciou_loss
+from shipbench.baselines.darknet.loss import YOLOV4_LOSS
 from shipbench.baselines.darknet.stock import TINY_MASKED
 from shipbench.baselines.darknet.tiny import TinyNetwork
 from shipbench.baselines.spec import Anchors, Task
 
 SCALE_XY = 1.05
-LOSS = YoloLoss(ciou_loss)  # unlike yolov4.cfg, this cfg sets no iou_thresh
 
 
 class TinyCSPBlock(nn.Module):
@@ -55,5 +54,5 @@ class TinyCSPDarknet(nn.Module):
 def build(task: Task, anchors: Anchors | None = None) -> DarknetDetector:
     network = TinyNetwork(TinyCSPDarknet(), 512, task.classes)
     return DarknetDetector(
-        network, [Level(16, SCALE_XY), Level(32, SCALE_XY)], anchors or task.anchors or TINY_MASKED, LOSS
+        network, [Level(16, SCALE_XY), Level(32, SCALE_XY)], anchors or task.anchors or TINY_MASKED, YOLOV4_LOSS
     )

@@ -20,6 +20,7 @@ from shipbench.baselines.efficientdet.workarounds import (
 )
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.folding import fold_batch_norms
+from shipbench.baselines.residuals import damp_branches
 from shipbench.baselines.spec import Anchors, Task
 from shipbench.baselines.suppression import suppress
 
@@ -43,6 +44,7 @@ class EfficientDetector(Detector):
         if anchors and len(anchors) != len(stock):
             raise ModelError(f"EfficientDet takes {len(stock)} anchors, but got {len(anchors)}.")
         self.network = build_network(config)
+        _start_gently(self.network)
         # Clustered anchors are saved with the weights. With the stock ones, the keys are exactly effdet's.
         sizes = torch.tensor(anchors or stock, dtype=torch.float32)
         self.network.register_buffer("anchor_sizes", sizes, persistent=bool(anchors))
@@ -116,6 +118,25 @@ class EfficientDetector(Detector):
             for maps, width in [(class_maps, self.classes), (box_maps, 4)]
         )
         return logits, offsets, anchor_boxes(self.network.anchor_sizes, box_maps, self.finest_stride)
+
+
+@torch.no_grad()
+def _start_gently(network: Any) -> None:
+    """effdet's first weights suit 300 epochs. Through its 80 layers they scramble the image, and change slowly.
+
+    So a depthwise filter starts near the identity, and the heads near their priors. A convolution before a BatchNorm
+    starts smaller, which changes nothing but how fast it learns.
+    """
+    damp_branches(network)
+    heads = network.class_net.predict, network.box_net.predict
+    for name, layer in network.named_modules():
+        if isinstance(layer, nn.Conv2d) and layer.groups > 1:
+            centre = layer.kernel_size[0] // 2
+            layer.weight.mul_(0.1)[:, 0, centre, centre] += 0.3
+        if isinstance(layer, nn.Conv2d) and layer.bias is None and ".predict." not in name:
+            layer.weight.mul_(0.3)
+    for head in heads:
+        head.conv_pw.weight.mul_(0.1)
 
 
 def _accept_saved_anchors(network: Any, state: dict[str, Tensor], prefix: str, *_: object) -> None:

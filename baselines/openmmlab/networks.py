@@ -9,6 +9,7 @@ from shipbench.baselines.anchors import by_level
 from shipbench.baselines.openmmlab import workarounds
 from shipbench.baselines.openmmlab.configs import Settings, sections, type_of
 from shipbench.baselines.openmmlab.priors import generator_of
+from shipbench.baselines.residuals import damp_branches
 from shipbench.baselines.spec import Anchors, Task
 
 with workarounds.quiet():
@@ -43,6 +44,7 @@ def build_network(settings: Settings, task: Task) -> Any:
             if hasattr(module, "rtm_reg") and not getattr(module, "exp_on_reg", False):
                 for layer in module.rtm_reg:
                     nn.init.constant_(layer.bias, FIRST_REACH)
+    damp_branches(network)
     workarounds.mend(network)
     network.settings, network.built_from, network.classes = settings, model, task.classes
     return network.train()

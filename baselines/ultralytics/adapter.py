@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from shipbench.baselines.detector import ANY_LAYER, Batch, Boxes, Limits
 from shipbench.baselines.errors import ModelError
 from shipbench.baselines.replacing import replaced
+from shipbench.baselines.residuals import damp_branches
 from shipbench.baselines.spec import Task
 from shipbench.baselines.suppression import suppress
 from shipbench.baselines.ultralytics.base import LayerList
@@ -140,6 +141,7 @@ def build(
         raise ModelError(f"Ultralytics cannot build {model}: {error!r}. Correct the model file.") from error
     if not nms and not hasattr(network.model[-1], "one2one_cv2"):
         raise ModelError(f"{model} has no one-to-one branch, so it needs NMS. Remove the option `nms`.")
+    damp_branches(network)
     network.args, network.end2end = get_cfg(), not nms
     is_yolo = isinstance(network.model[-1], tasks.Detect)
     if is_yolo:

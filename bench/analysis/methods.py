@@ -19,7 +19,7 @@ from shipbench.analysis.notes import (
     sentence,
 )
 from shipbench.analysis.results import Results
-from shipbench.analysis.rows import LEAST_AP50, STARTS, listed
+from shipbench.analysis.rows import LEAST_AP50, STARTS, listed, spanned
 from shipbench.evaluation.matching import COCO_LIMIT
 from shipbench.reports.sheet import Sheet
 from shipbench.statistics.intervals import ENOUGH_SEEDS, ONE_SEED
@@ -66,6 +66,13 @@ def _data(results: Results) -> Iterator[str | None]:
         f"training, {data.counts.get('val', 0):,} validation and {data.counts['test']:,} test images "
         f"({data.policy} split, fingerprint {data.fingerprint})."
     )
+    for row in results.finished():
+        if own := [record.own_split for record in results.rows.records(row) if record.own_split]:
+            leaked = spanned(f"{count:,}" for count in sorted(one.leaked for one in own))
+            yield (
+                f"{results.titles[row]} trained on its own set of {counted(own[0].train, 'image')}, which share ground "
+                f"with {leaked} of the test images."
+            )
     yield other_labels(results)
     yield from provisos(results)
 

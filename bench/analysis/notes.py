@@ -39,6 +39,7 @@ def flag(results: Results) -> str | None:
         "Simulated data." * results.data.simulated,
         f"The split leaks: {counted(leaked, 'test image')} seen in training, wholly or in part." if leaked else "",
         "The split may leak." * (leaked is None),
+        _leaking_rows(results),
     ]
     return " ".join(filter(None, words)) or None
 
@@ -46,11 +47,17 @@ def flag(results: Results) -> str | None:
 def warning(results: Results) -> str | None:
     """What a reader must know before any figure: the flag, with its reasons."""
     leak = leakage(results) if _leaked(results.data) != 0 else None
+    leak = " ".join(filter(None, [leak, _leaking_rows(results)])) or None
     if not results.data.simulated:
         return leak
     reason = results.data.fallback and sentence(results.data.fallback)
     paper = results.study.paper and "Nothing is compared with the paper."
     return " ".join(filter(None, ["Simulated data: these are not results on real images.", reason, paper, leak]))
+
+
+def _leaking_rows(results: Results) -> str | None:
+    rows = results.names(list(filter(results.rows.leaked, results.keys)))
+    return f"Trained on ground that test images show: {'; '.join(rows)}." if rows else None
 
 
 def _leaked(data: Data) -> int | None:

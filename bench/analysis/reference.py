@@ -56,7 +56,7 @@ def _same_model(row: Row, other: Row) -> bool:
 
 def _has_own_recipe(manifest: Manifest, row: Row) -> bool:
     changes = manifest.study.profiles.get(manifest.profile, Profile()).models.get(str(row.model))
-    return bool(row.recipe or (changes and changes.recipe))
+    return bool(row.recipe or row.split or row.train_images or (changes and changes.recipe))
 
 
 @cache

@@ -103,17 +103,17 @@ class Results:
         """Whether the paper's figures may stand beside these results."""
         return not self.data.simulated and self.study.paper_data in (None, self.data.name)
 
-    @property
+    @cached_property
     def provenance(self) -> dict[str, Any]:
         """The columns that every CSV file carries."""
-        data = self.data
+        data, own = self.data, [count for count in map(self.rows.leaked, self.keys) if count]
         return {
             "dataset": data.name,
             "label_set": data.label_set,
             "split": data.fingerprint,
             "simulated": data.simulated,
             "fallback": data.fallback,
-            "leaked_images": data.leaked,
+            "leaked_images": max([data.leaked or 0, *own]) if own else data.leaked,
             "profile": self.manifest.profile,
             "detection_limit": self.manifest.detections,
         }
@@ -194,6 +194,7 @@ class Results:
         if entry.status != "done":
             return row
         record = self.rows.records_by_key[entry.key]
+        row["leaked_images"] = record.own_split.leaked if record.own_split else self.data.leaked
         row |= {"params": record.params, "gflops": record.gflops, "start": record.start}
         row |= {"train_time": record.train_seconds, "train_hardware": record.hardware and str(record.hardware)}
         if entry.key.startswith(PUBLISHED):

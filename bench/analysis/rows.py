@@ -64,6 +64,10 @@ class Rows:
     def is_published(self, row: str) -> bool:
         return any(entry.key.startswith(PUBLISHED) for entry in self._entries(row))
 
+    def leaked(self, row: str) -> int | None:
+        """The most test images that any of its seeds has seen, if it does not train on the study's training set."""
+        return max((record.own_split.leaked for record in self.records(row) if record.own_split), default=None)
+
     def learnt_nothing(self, row: str) -> bool:
         """Judged on validation, by the mean of its seeds, so that a row cannot shed one bad seed."""
         curves = [
@@ -100,6 +104,8 @@ class Rows:
         records = [record for row in rows for record in self.records(row)]
         if not starts_may_differ and len({record.start for record in records}) > 1:
             return f"The rows started differently: {listed(STARTS[record.start] for record in records)}."
+        if len({(own.split, own.train_images) for own in map(self._declared, rows)}) > 1:
+            return "The rows trained on different images."
         # A machine picks its precision, so the published rows could otherwise be compared on few machines.
         own = [record for row in rows if not self.is_published(row) for record in self.records(row)]
         precisions = [record.recipe.precision for record in own if record.recipe]

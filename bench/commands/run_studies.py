@@ -4,30 +4,26 @@ import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from rich.console import Console
 
-from shipbench.analysis.borrowing import borrow
-from shipbench.analysis.results import Results
-from shipbench.analysis.seeds import LOOK, more_seeds
 from shipbench.analysis.tables import write_tables
 from shipbench.commands.report import report
 from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.records.folder import OutputFolder
-from shipbench.records.schema import Search
 from shipbench.studies.document import nearest
 from shipbench.studies.loader import builtin_studies, load_study
 from shipbench.sweep import estimate as dry
 from shipbench.sweep import tuning
 from shipbench.sweep.local import Executor, Local
 from shipbench.sweep.output import claimed
-from shipbench.sweep.plan import RESULTS, Plan, RunOptions, default_folder, make_plan
+from shipbench.sweep.plan import RESULTS, RunOptions, default_folder, make_plan
 from shipbench.sweep.progress import make_console
 from shipbench.sweep.slurm_options import Cluster
-from shipbench.sweep.sweep import Sweep, SweepResult
+from shipbench.sweep.stages import Stages
+from shipbench.sweep.sweep import SweepResult
 from shipbench.sweep.within import DEFAULT_MINUTES, Budget, minutes_of
 
 
@@ -50,32 +46,22 @@ class Command:
         executor, asked, began = self._executor(root), choices, time.monotonic()
         choices = replace(choices, out=root, dry_run=self.dry_run)
         plan = make_plan(choices, executor, self.console)
+        tunes = self.tune or plan.manifest.study.tune is not None
+        if tunes and self.minutes:
+            raise InputError("--within cannot foresee the outcome of the study's `tune:`. Leave one of them out.")
         if self.dry_run:
             runs, seconds = dry.estimate(plan, self.local, share, self.console)
             self.stdout.print(dry.as_table(runs, seconds))
-            if self.tune or plan.manifest.study.tune:
+            if tunes:
                 self.stdout.print(tuning.price(plan.manifest.study))
             return SweepResult(root, runs)
 
         with claimed(plan.folder, self.console):
             try:
-                searches: tuple[Search, ...] = ()
-                if self.tune or plan.manifest.study.tune:
-                    searches = self._search(plan, choices, executor)
-                    choices = replace(choices, amend=partial(tuning.tuned, searches))
-                    plan = self._replan(choices, executor, searches)
-                budget = None if searches else self._budget(choices, began)
-                sweep = Sweep(plan, self.console, began)
-                sweep.carry_out(executor, self.local, share, budget)
-                borrow(plan.folder, {job.key: job.record for job in plan.jobs})
-                while more := self._more_seeds(sweep.plan, choices):
-                    choices = replace(choices, counts={**choices.counts, **more})
-                    further = Sweep(self._replan(choices, executor, searches), self.console, began, sweep.failures)
-                    if budget and not budget.fits(further.plan, further.due(share, more)):
-                        self.console.print(f"More seeds of {', '.join(more)} would not end in time.")
-                        break
-                    sweep = further
-                    sweep.carry_out(executor, self.local, share, rows=more)
+                stages = Stages(choices, plan, executor, self.local, self.console)
+                if tunes:
+                    stages.search()
+                sweep = stages.train(share, None if tunes else self._budget(choices, began), began)
                 sweep.time(executor)
             except KeyboardInterrupt:
                 self.console.print("Stopped. The same command goes on from here.")
@@ -92,32 +78,6 @@ class Command:
         by_default = DEFAULT_MINUTES if is_tour and self.local.machine().kind == "cpu" else None
         minutes = self.minutes if self.within_given else by_default
         return Budget(minutes, began, choices.models or (), self.local, self.console) if minutes else None
-
-    def _search(self, plan: Plan, choices: RunOptions, executor: Executor) -> tuple[Search, ...]:
-        """A study of short trials, on the validation set, in a folder within the output."""
-        by_key = {job.key: job for job in plan.jobs if job.trains}
-        jobs = {entry.row: by_key[entry.key] for entry in plan.manifest.entries if entry.key in by_key}
-        if not jobs:
-            return ()
-        search, root = tuning.Tuning(plan.manifest.study, jobs), plan.folder.root / tuning.FOLDER
-        trials = replace(choices, amend=search.as_study, models=None, seeds=[0], steps=None, validate=True, out=root)
-        root.mkdir(exist_ok=True)
-        Sweep(self._replan(trials, executor, ()), self.console).carry_out(executor, self.local, None)
-        searches = search.searches(write_tables(root).results)
-        self.console.print("\n".join(map(tuning.outcome, searches)))
-        return searches
-
-    @staticmethod
-    def _replan(choices: RunOptions, executor: Executor, searches: tuple[Search, ...]) -> Plan:
-        plan = make_plan(choices, executor, make_console(quiet=True))
-        return replace(plan, manifest=plan.manifest.model_copy(update={"searches": searches}))
-
-    @staticmethod
-    def _more_seeds(plan: Plan, choices: RunOptions) -> dict[str, int]:
-        wanted = more_seeds(Results(plan.folder)) if plan.growing else {}
-        return {
-            row: count for row, count in wanted.items() if row in plan.growing and count > choices.counts.get(row, LOOK)
-        }
 
     def _executor(self, root: Path) -> Executor:
         if self.cluster is None or self.dry_run:

@@ -62,6 +62,13 @@ class LossPoint(Stored):
     val_ap50: float | None = None
 
 
+class OwnSplit(Stored):
+    """Of a row that does not train on the study's training set."""
+
+    train: int  # images
+    leaked: int  # test images that share ground with them
+
+
 class RunRecord(Stored):
     """`run.json`. A row that is only a predictions file has no model, recipe, size or hardware."""
 
@@ -74,6 +81,7 @@ class RunRecord(Stored):
     split: str  # the split's fingerprint when the run was made
     data: str | None = None  # the dataset's name or path, and
     policy: str | None = None  # how it was split: what `--verify` needs to find the same images
+    own_split: OwnSplit | None = None
     detections: int = 100  # the limit for each image
     source: str | None = None  # the digest of the model's and the trainer's code
     start: StartKind  # "external": trained elsewhere, and only scored here

@@ -158,7 +158,7 @@ def _model_file(folder: Path, name: str) -> str:
 
 def _complete(row: Row, folder: Path, document: Document, place: Place) -> Row:
     files = ["predictions", "checkpoint", "modules"] + ([] if row.start in START_KINDS else ["start"])
-    names = (*files, "mmdet", "transformers", "transfer")
+    names = (*files, "mmdet", "transformers", "transfer", "split")
     changes: dict[str, Any] = {key: _beside(folder, getattr(row, key)) for key in names}
     if row.ultralytics and row.start and changes.get("start") == row.start and stock_checkpoint(row.start):
         files.remove("start")

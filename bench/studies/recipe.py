@@ -68,7 +68,7 @@ class Recipe(Strict):
     flips: Literal["none", "horizontal", "all"] = "horizontal"
     gain_jitter: Share = 0.2
     gamma_jitter: Factor = 1.0
-    mosaic: Share = 0.9
+    mosaic: Share = 0.6  # the rest show wide ground, which a deep network must have seen to stay stable on it
     tile: Side | Literal["auto"] | None = "auto"  # the least side of a Mosaic's tiles; None makes four quarters
     mixup: Share = 0.0  # of the Mosaic images
     mosaic_until: Share = 1.0

@@ -1,19 +1,29 @@
 """A row of a study: one model, and where it comes from."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
 
 from shipbench.studies.citing import Cite, Latex
 from shipbench.studies.recipe import Recipe, Strict
 
 SOURCES = ("model", "mmdet", "ultralytics", "torchvision", "transformers", "factory", "predictions")
+OWN_DATA = ("split", "train_images")
 
 
 def _checked(changes: dict[str, Any]) -> dict[str, Any]:
     return Recipe.model_validate(changes).model_dump(exclude_unset=True)
 
 
+def _count(value: Any) -> Any:
+    if type(value) is int and value > 0:
+        return value
+    if str(value).lower() != "same":
+        raise ValueError("give a number of images, or `same` for as many as the study's split trains on")
+    return "same"
+
+
+Count = Annotated[int | Literal["same"], PlainValidator(_count), PlainSerializer(lambda count: count)]
 RecipeChanges = Annotated[dict[str, Any], AfterValidator(_checked)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 MAX_SWITCHES = 6
@@ -52,6 +62,8 @@ class Row(Strict):
     start: str | None = None  # "scratch", "imagenet", "coco", a file, or a stock name such as yolov8n.pt
     trust: bool = False  # whether its pickled checkpoint may run code
     transfer: str | None = None  # a dataset to train on first
+    split: str | None = None  # to train on in place of the study's; it must have the same test images
+    train_images: Count | None = None  # each seed trains on its own random sample of this many
     recipe: RecipeChanges = {}
     factors: dict[str, bool] = {}  # its place in an ablation
     switches: Annotated[dict[Name, Switch], Field(max_length=MAX_SWITCHES)] = {}  # the loader makes rows of them
@@ -77,8 +89,8 @@ class Row(Strict):
         if self.modules and not self.ultralytics:
             raise ValueError("`modules` goes with `ultralytics`. An MMDetection config names its own in custom_imports")
         unused = {
-            "predictions": ("checkpoint", "options", "start", "transfer", "recipe", "switches"),
-            "checkpoint": ("start", "transfer", "switches"),
+            "predictions": ("checkpoint", "options", "start", "transfer", "recipe", "switches", *OWN_DATA),
+            "checkpoint": ("start", "transfer", "switches", *OWN_DATA),
         }
         for kind, keys in unused.items():
             for key in keys:

@@ -11,8 +11,9 @@ from shipbench.datasets.copies.finding import find_copies, sharing_ground
 from shipbench.datasets.dataset import Dataset, Split
 from shipbench.datasets.errors import InputError, MissingDataset
 from shipbench.datasets.opening import NAMES, open_dataset
-from shipbench.datasets.splits import make_split, scored_on
+from shipbench.datasets.splits import make_split, scored_on, subsampled
 from shipbench.records.schema import Data
+from shipbench.studies.row import Row
 from shipbench.studies.schema import Study
 
 
@@ -41,6 +42,18 @@ def on_validation(split: Split) -> Split:
         fingerprint=_salted(split.run_fingerprint, "validation"),
         run_fingerprint=_salted(split.run_fingerprint, "validation"),
     )
+
+
+def own_split(row: Row, seed: int, study: Split) -> Split:
+    """Of a row that trains on other images than the study's, and is scored on the same."""
+    split = make_split(study.dataset, row.split) if row.split else study
+    if [sample.name for sample in split.test] != [sample.name for sample in study.test]:
+        raise InputError(f"its split {row.split!r} has other test images than the study's. Give it a study of its own.")
+    if row.train_images is not None:
+        split = subsampled(split, len(study.train) if row.train_images == "same" else row.train_images, seed)
+    if all(sample.crowd.all() for sample in split.train):
+        raise InputError(f"none of its training images has an object with seed {seed}. Give it more of them.")
+    return split
 
 
 @lru_cache(maxsize=4)

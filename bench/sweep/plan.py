@@ -104,7 +104,7 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
     split = make_split(with_groups(dataset, choices.groups or study.groups), policy, trains=trains)
     if trains and all(sample.crowd.all() for sample in split.train):
         raise InputError(f"{where}: no training image has an object. Check the labels with `shipbench audit`.")
-    split = on_validation(split) if choices.validate else split
+    whole, split = split, on_validation(split) if choices.validate else split
 
     imports = study_file(choices.study).resolve().parent
     planner = Planner(
@@ -119,6 +119,7 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
         choices.steps,
         choices.start,
         choices.dry_run,
+        whole if choices.validate else None,
     )
     imported = {row.name: read_imported(planner, row) for row in rows if row.predictions}
     entries = {(name, 0): Entry(row=name, seed=0, key=found.record.key) for name, found in imported.items()}

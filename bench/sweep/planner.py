@@ -27,12 +27,12 @@ from shipbench.records.keys import (
     split_identity,
 )
 from shipbench.records.run_framing import scoring_recipe
-from shipbench.records.schema import DIGITS, IMAGES, PREDICTIONS, Model, RunImages, RunRecord, StartKind
+from shipbench.records.schema import DIGITS, IMAGES, PREDICTIONS, Model, OwnSplit, RunImages, RunRecord, StartKind
 from shipbench.studies.costs import cost_of
 from shipbench.studies.profiles import ResolvedProfile
 from shipbench.studies.recipe import PREDICTING, box_sizes, resolve
 from shipbench.studies.row import Row
-from shipbench.sweep.data import transfer_split
+from shipbench.sweep.data import on_validation, own_split, transfer_split
 from shipbench.sweep.lineage import refuse_seen, trained_on
 from shipbench.sweep.machine import Machine
 from shipbench.sweep.messages import Trial
@@ -53,6 +53,7 @@ class Planner:
     steps: int | None = None
     start: str | None = None
     dry_run: bool = False  # then nothing is downloaded
+    before_validation: Split | None = None  # the split as made, if `split` is scored on its validation set
     _code: dict[str, tuple[Trial, Sources]] = field(default_factory=dict)  # a row's seeds share these
     _starts: dict[Start, tuple[str | None, frozenset[str]]] = field(default_factory=dict)
 
@@ -62,7 +63,8 @@ class Planner:
         return resolve(self.settings.common, self.split.train, self.steps).images
 
     def record(self, key: str, seed: int, start: StartKind, split: Split, **facts: Any) -> RunRecord:
-        """`split` is the study's, or that of a transfer's first stage."""
+        """`split` is the study's, a row's own, or that of a transfer's first stage."""
+        is_ours = split.dataset is self.split.dataset
         return RunRecord(
             key=key,
             seed=seed,
@@ -70,8 +72,11 @@ class Planner:
             label_set=split.dataset.label_set,
             simulated=split.dataset.simulated,
             split=split.fingerprint,
-            data=self.data if split is self.split else None,
+            data=self.data if is_ours else None,
             policy=self.policy if split is self.split else None,
+            own_split=OwnSplit(train=len(split.train), leaked=len(split.leaked))
+            if is_ours and split is not self.split
+            else None,
             detections=detection_limit(split.test),
             start=start,
             **facts,
@@ -96,18 +101,25 @@ class Planner:
     def _in_pytorch(self, row: Row, seed: int) -> Job:
         if row.checkpoint:
             return self._job(row, seed, self.split, Start("file", row.checkpoint, row.trust), "external")
-        start = self.settings.start(row, self.start)
+        start, split = self.settings.start(row, self.start), self._split_of(row, seed)
         if row.transfer is None:
-            return self._job(row, seed, self.split, start, start.kind)
-        first = self._job(row, seed, transfer_split(row.transfer, self.split), start, start.kind)
-        return self._job(row, seed, self.split, Start("file", str(self.folder.run(first.key))), "transfer", first)
+            return self._job(row, seed, split, start, start.kind)
+        first = self._job(row, seed, transfer_split(row.transfer, split), start, start.kind)
+        return self._job(row, seed, split, Start("file", str(self.folder.run(first.key))), "transfer", first)
+
+    def _split_of(self, row: Row, seed: int) -> Split:
+        if not (row.split or row.train_images):
+            return self.split
+        own = own_split(row, seed, self.before_validation or self.split)
+        return on_validation(own) if self.before_validation else own
 
     def _job(self, row: Row, seed: int, split: Split, start: Start, kind: StartKind, first: Job | None = None) -> Job:
         spec, recipe = self.settings.spec(row), self.settings.recipe(row)
         recipe = scoring_recipe(recipe, locate(start)) if kind == "external" else recipe
         # A checkpoint from elsewhere was not trained with anchors of ours.
         clustered = spec.anchors > 0 and recipe.anchors == "clustered" and kind != "external"
-        anchors = cluster_anchors(box_sizes(self.split.train, recipe), spec.anchors) if clustered else None
+        target = self._split_of(row, seed) if row.transfer else split  # both stages of a transfer have one set
+        anchors = cluster_anchors(box_sizes(target.train, recipe), spec.anchors) if clustered else None
         changes = {
             "precision": self.machine.precision(recipe.precision),
             **({"freeze": 0.0, "backbone_lr": 1.0} if kind == "scratch" else {}),

@@ -6,9 +6,10 @@ from torch import Tensor, nn
 from shipbench.baselines.darknet.adapter import DarknetDetector
 from shipbench.baselines.darknet.candidates import Level
 from shipbench.baselines.darknet.layers import Head, upsampling
+from shipbench.baselines.darknet.loss import YOLOV4_LOSS
 from shipbench.baselines.darknet.stock import YOLOV4_ANCHORS
 from shipbench.baselines.darknet.tiny import TinyNetwork
-from shipbench.baselines.darknet.yolov4_tiny import LOSS, SCALE_XY, TinyCSPDarknet
+from shipbench.baselines.darknet.yolov4_tiny import SCALE_XY, TinyCSPDarknet
 from shipbench.baselines.spec import Task
 from shipbench.proposed.afmsffnet.se import SqueezeExcitation
 
@@ -38,4 +39,6 @@ class ImprovedYoloV4Tiny(TinyNetwork):
 def build(task: Task, se: bool = False) -> DarknetDetector:
     network = ImprovedYoloV4Tiny(task.classes, se)
     levels = [Level(stride, SCALE_XY) for stride in (8, 16, 32)]
-    return DarknetDetector(network, levels, task.anchors or YOLOV4_ANCHORS, LOSS, added=("up8", "head8", "attention"))
+    return DarknetDetector(
+        network, levels, task.anchors or YOLOV4_ANCHORS, YOLOV4_LOSS, added=("up8", "head8", "attention")
+    )

@@ -60,7 +60,7 @@ def looped_loss(outputs, truths, scale, iou_thresh, use_ciou):
                 position = entropy(x, truth[0] / stride - column) + entropy(y, truth[1] / stride - row)
                 shape = ((w - math.log(truth[2] / aw)) ** 2 + (h - math.log(truth[3] / ah)) ** 2) / 2
                 weight = 2 - truth[2] * truth[3] / HEIGHT / WIDTH
-                terms["box"] += 1 - ciou(box, truth) if use_ciou else weight * (position + shape)
+                terms["box"] += 3 * (1 - ciou(box, truth)) if use_ciou else weight * (position + shape)
             if labels:
                 terms["obj"] += entropy(objectness, 1)
                 terms["cls"] += sum(entropy(logit, label in labels) for label, logit in enumerate(classes))

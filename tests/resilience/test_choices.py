@@ -10,6 +10,7 @@ from rich.console import Console
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import shipbench
+from shipbench.datasets.errors import InputError
 from shipbench.records.folder import OutputFolder
 from shipbench.records.schema import Search, SearchTrial
 from shipbench.sweep.plan import RunOptions, make_plan
@@ -128,3 +129,10 @@ def test_validation_ap_is_that_of_the_evaluator_and_changes_no_result(project, l
     assert [(event.step, event.value) for event in events] == [
         (point.images, pytest.approx(point.val_ap50)) for point in curve
     ]
+
+
+def test_a_time_limit_is_refused_where_the_study_itself_asks_for_a_search(project):
+    study = project("a")
+    add(study, split="2:1:1", tune={})
+    with pytest.raises(InputError, match="--within cannot foresee"):
+        shipbench.run(study.study, out=study.out.root, within=5, quiet=True)
