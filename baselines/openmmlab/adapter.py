@@ -87,12 +87,16 @@ class MMDetector(Detector):
     def _share_regions(self, area: int) -> None:
         """A C4 head runs a whole ResNet stage on each region, so a crop gets its share of a whole image's regions.
 
-        Up to half of them are then objects: a crop holds no fewer of those, and only they teach it to fit a box.
+        Up to half of them are then objects: a crop holds no fewer of those, and only they teach it to fit a box. The
+        few others come from the best proposals, since a draw among thousands would be all empty sea.
         """
         if getattr(self.head, "with_shared_head", False) and not isinstance(self.head.bbox_sampler, list):
             sampler, stock = self.head.bbox_sampler, self.head.train_cfg.sampler
             sampler.num = min(stock.num, max(FEWEST_REGIONS, round(stock.num * area / WHOLE_IMAGE)))
             sampler.pos_fraction = max(stock.pos_fraction, min(0.5, stock.pos_fraction * stock.num / sampler.num))
+            proposals = self.network.built_from["train_cfg"]["rpn_proposal"]["max_per_img"]
+            best = min(proposals, 2 * sampler.num) if sampler.num < stock.num else proposals
+            self.network.train_cfg.rpn_proposal.max_per_img = best
 
     @torch.no_grad()
     def predict(self, images: Tensor, limits: Limits) -> list[Boxes]:

@@ -8,8 +8,8 @@ from torch import nn
 from shipbench.baselines.anchors import by_level
 from shipbench.baselines.openmmlab import workarounds
 from shipbench.baselines.openmmlab.configs import Settings, sections, type_of
+from shipbench.baselines.openmmlab.first_weights import ease_start
 from shipbench.baselines.openmmlab.priors import generator_of
-from shipbench.baselines.residuals import damp_branches
 from shipbench.baselines.spec import Anchors, Task
 
 with workarounds.quiet():
@@ -18,11 +18,9 @@ with workarounds.quiet():
 
     from shipbench.baselines.openmmlab.portable import PredictingSSDHead, resized_anchors
 
-FIRST_REACH = 2.0  # strides from a cell to each side of its box
-
 
 def build_network(settings: Settings, task: Task) -> Any:
-    """The config's `model`, initialised as its library does it. Nothing is downloaded, frozen or logged.
+    """The config's `model`, with first weights for a short schedule. Nothing is downloaded, frozen or logged.
 
     It keeps the config as `settings`, and as `built_from` the `model` that the task made of it.
     """
@@ -40,11 +38,7 @@ def build_network(settings: Settings, task: Task) -> Any:
                 module.norm_eval = False
             if isinstance(module, nn.BatchNorm2d):
                 module.requires_grad_()
-            # RTMDet's boxes start with no size. One that turns inside out has IoU 0, which is also its loss's weight.
-            if hasattr(module, "rtm_reg") and not getattr(module, "exp_on_reg", False):
-                for layer in module.rtm_reg:
-                    nn.init.constant_(layer.bias, FIRST_REACH)
-    damp_branches(network)
+    ease_start(network)
     workarounds.mend(network)
     network.settings, network.built_from, network.classes = settings, model, task.classes
     return network.train()

@@ -48,6 +48,11 @@ def load_study(study: StudySource) -> Study:
     if not isinstance(document.data, dict):
         raise document.error((), "a study is a map with at least the key `rows`.")
     document.data.setdefault("name", document.path.stem)
+    if "extends" in document.data:
+        if (base := document.data.pop("extends")) not in builtin_studies():
+            hint = nearest(str(base), builtin_studies())
+            raise document.error(("extends",), f"there is no built-in study {base!r}. {hint}")
+        document.data = Document.read(study_file(base)).data | document.data
     loaded = validate(Study, document)
     folder = document.path.resolve().parent
     rows = _rows(loaded, folder, document)

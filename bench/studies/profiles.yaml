@@ -14,13 +14,14 @@ profiles:
   quick:
     start: scratch
     recipe: {images: 3200}
-    models: &rates
+    models:
       yolov3: {recipe: {lr: 3.0e-3}}
-      ssd: {recipe: {lr: 5.0e-4}}
+      ssd: {recipe: {lr: 1.0e-3}}
+      fcos: {recipe: {lr: 3.0e-3}}
       yolov4: {recipe: {lr: 3.0e-3}}
       yolov5-x: {recipe: {lr: 3.0e-3}}
       yolox-x: {recipe: {lr: 3.0e-3}}
-      faster-rcnn: {recipe: {lr: 1.0e-3}}
+      faster-rcnn: {recipe: {lr: 3.0e-3, size: 480}}  # its one feature map has a stride of 16
       centernet: {recipe: {lr: 2.0e-3}}
 
   cpu:
@@ -28,7 +29,14 @@ profiles:
     seeds: [0, 1, 2, 3, 4]
     recipe: {images: 12800, size: 512, crop: 320}
     models:
-      <<: *rates
+      yolov3: {recipe: {lr: 3.0e-3}}
+      yolov4: {recipe: {lr: 3.0e-3}}
+      yolov5-x: {recipe: {lr: 3.0e-3}}
+      yolox-x: {recipe: {lr: 3.0e-3}}
+      centernet: {recipe: {lr: 2.0e-3}}
+      # These start from ImageNet.
+      ssd: {recipe: {lr: 5.0e-4}}
+      faster-rcnn: {recipe: {lr: 1.0e-3}}
       efficientdet-d0: {recipe: {lr: 3.0e-3}}
 
   # The first paper gives SGD, a cosine from 1e-2 to 1e-4, Mosaic and MixUp. docs/papers.md says where the rest is from.

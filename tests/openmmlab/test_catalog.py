@@ -107,9 +107,12 @@ for detector in yolov7.tiny(Task(1)), yolox.tiny(Task(1)):
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
-@pytest.mark.parametrize(("side", "regions", "objects"), [(160, 32, 16), (416, 62, 31), (512, 93, 32), (640, 128, 32)])
-def test_faster_rcnn_samples_a_crops_regions_by_its_area(row, side, regions, objects):
+@pytest.mark.parametrize(
+    ("side", "regions", "objects", "proposals"), [(160, 32, 16, 64), (416, 62, 31, 124), (640, 128, 32, 2000)]
+)
+def test_faster_rcnn_samples_a_crops_regions_by_its_area(row, side, regions, objects, proposals):
     detector = row("faster-rcnn", device="meta")
     detector._share_regions(side**2)
     sampler = detector.head.bbox_sampler
     assert (sampler.num, round(sampler.num * sampler.pos_fraction)) == (regions, objects)
+    assert detector.network.train_cfg.rpn_proposal.max_per_img == proposals

@@ -6,9 +6,6 @@ data: ssdd
 fallback: simulated
 voc_ap: all-point
 recipe: {flips: all}
-profiles:
-  cpu:
-    models: {yolox-tiny: {seeds: [0, 1, 2]}, afmsffnet: {seeds: [0, 1, 2]}}
 
 rows:
   - yolov3
