@@ -18,6 +18,7 @@ SMALL, LARGE = 32**2, 96**2  # COCO's size ranges
 PICTURES = 3  # for each held-out image
 BLIND_SPOTS = (
     "overlaps under about 40 pixels wide, unless names or a third image place them",
+    "thin overlaps and small chips of a large scene, which is searched at 0.7 megapixels",
     "copies turned by other than quarter turns",
     "changed copies of a nearly blank image",
     "open sea at another time or polarisation",

@@ -7,7 +7,11 @@ class InputError(ValueError):
     """Bad input. The message names the file, the place and the remedy."""
 
 
-class MissingDataset(InputError):
+class UnfitData(InputError):
+    """A sound study cannot run on the data at hand, though another study may."""
+
+
+class MissingDataset(UnfitData):
     """A known dataset is not on this machine. The message says why, and how to get it."""
 
 

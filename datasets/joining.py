@@ -10,6 +10,7 @@ from shipbench.datasets.errors import InputError
 from shipbench.datasets.files import stem_of
 from shipbench.datasets.formats.coco import plain_id
 from shipbench.datasets.formats.draft import class_key
+from shipbench.datasets.formats.finder import Finder
 
 Key = int | str | tuple[str] | None  # a 1-tuple holds a class's name, where a bare string might be its id
 UNKNOWN = -1
@@ -26,6 +27,7 @@ def join_images(keys: set[Key], samples: Sequence[Sample], ignore: Sequence[Samp
     attempts = []
     for rule in (_by_name,) if named else (_by_id, _by_name, _by_number):
         found = rule(keys, samples)
+        found |= {} if rule is _by_id else _by_path(keys - scored, samples, others)
         rest = {key for key, index in found.items() if index == UNKNOWN}
         if rest and others:
             found |= {key: len(samples) for key, index in rule(rest, others, False).items() if index != UNKNOWN}
@@ -33,6 +35,19 @@ def join_images(keys: set[Key], samples: Sequence[Sample], ignore: Sequence[Samp
             return found
         attempts.append(found)
     return min(attempts, key=lambda found: list(found.values()).count(UNKNOWN))
+
+
+def _by_path(keys: set[Key], samples: Sequence[Sample], others: Sequence[Sample]) -> dict[Key, int]:
+    """Those keys that end as one image's path does. A stem alone may be that of a training image and a test image."""
+    if not (paths := [key for key in keys if isinstance(key, str)]):
+        return {}
+    finder, placed = Finder([str(sample.path or sample.name) for sample in (*samples, *others)]), dict[Key, int]()
+    for path in paths:
+        found = finder.find(path)
+        scored = [index for index in found if index < len(samples)]
+        if found and len(scored) < 2:
+            placed[path] = scored[0] if scored else len(samples)
+    return placed
 
 
 def _table(entries: Iterable[Key], unique: bool) -> dict[Key, int]:

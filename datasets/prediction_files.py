@@ -1,6 +1,6 @@
 """The files in which tools write detections: COCO results, whole COCO files and folders of text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from shipbench.datasets import limits
-from shipbench.datasets.dataset import Floats
+from shipbench.datasets.dataset import Floats, Sample
 from shipbench.datasets.errors import InputError
-from shipbench.datasets.files import composed, read_json, read_lines, split_row, walk
+from shipbench.datasets.files import composed, read_json, read_lines, split_row, stem_of, walk
 from shipbench.datasets.formats.coco import Category, Id, Image, plain_id
 from shipbench.datasets.formats.layout import key_of
 from shipbench.datasets.formats.shapes import enclosing, points, rectangle
@@ -57,9 +57,10 @@ class Rows:
     enclosed: int = 0  # rotated boxes and polygons, which their enclosing boxes stand for
 
 
-def read_rows(path: Path) -> Rows:
+def read_rows(path: Path, images: Iterable[Sample]) -> Rows:
+    """A text file that is named after one of `images` holds detections, even if its name is like a split list's."""
     if path.is_dir():
-        return _read_texts(path)
+        return _read_texts(path, {image.path.stem if image.path else stem_of(image.name) for image in images})
     if path.suffix.lower() in (".pkl", ".pickle"):
         raise InputError(
             f"{path}: a Python pickle, as MMDetection's `--out` writes, and loading one can run code. Give the "
@@ -105,10 +106,10 @@ def _translated(keys: Sequence[Key], names: Mapping[Id, Key]) -> list[Key]:
     return list(map(table.__getitem__, keys))
 
 
-def _read_texts(folder: Path) -> Rows:
+def _read_texts(folder: Path, stems: set[str]) -> Rows:
     """A file for each image, as Ultralytics writes them with `save_txt` and `save_conf`."""
     found = walk(folder)
-    files = label_files(found, set())
+    files = label_files(found, stems)
     if not files and any(file.suffix.lower() != ".txt" for file in found):
         raise InputError(f"{folder}: holds no YOLO .txt files. Give a folder of them, or a COCO results file.")
     images: list[Key] = []

@@ -29,7 +29,7 @@ def read_predictions(
     Detections on images in `ignore`, such as the rest of the dataset when a subset is scored, are left out.
     Any other image that is not among the samples is an error.
     """
-    return _Reading(path, read_rows(path), samples, classes).detections(ignore, checked=False)
+    return _Reading(path, read_rows(path, (*samples, *ignore)), samples, classes).detections(ignore, checked=False)
 
 
 def import_predictions(
@@ -39,13 +39,13 @@ def import_predictions(
 
     Also returns its warnings, without the file's name, for a report.
     """
-    reading = _Reading(path, read_rows(path), samples, classes)
+    reading = _Reading(path, read_rows(path, (*samples, *ignore)), samples, classes)
     return reading.detections(ignore, checked=True), tuple(reading.cautions)
 
 
 def reaches_beyond(path: Path, samples: Sequence[Sample], whole: Sequence[Sample]) -> bool:
     """Whether a file has detections on images of `whole` that are not among `samples`."""
-    rows = read_rows(path)
+    rows = read_rows(path, whole)
     return len(samples) in join_images(set(rows.images), samples, whole, rows.images_named).values()
 
 

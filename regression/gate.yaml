@@ -34,3 +34,4 @@ recipe:
 
 rows:
   - yolov8-n
+  - yolox-tiny

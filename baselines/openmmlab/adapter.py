@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from shipbench.baselines.detector import Batch, Boxes, Detector, Limits
 from shipbench.baselines.openmmlab import workarounds
@@ -136,9 +137,10 @@ class MMDetector(Detector):
         heads = [head for name, head in self.network.named_children() if name.endswith("head")]
         layers = [(layer, "forward") for layer in {layer for head in heads for layer in _layers(head)}]
         others = [(self.network, "forward_transformer"), *layers]
-        is_quick = images.is_cpu and not torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+        # An export and a count of operations are of the network as published.
+        is_watched = torch.jit.is_tracing() or is_in_torch_dispatch_mode()  # type: ignore[attr-defined, no-untyped-call]
         with (
-            pooling_late(self.head) if is_quick else nullcontext(),
+            pooling_late(self.head) if images.is_cpu and not is_watched else nullcontext(),
             reduced_parts(self, images, (self.network, "extract_feat"), others),
         ):
             yield

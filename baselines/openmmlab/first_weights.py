@@ -34,4 +34,5 @@ def _near_identity(layers: nn.Sequential) -> None:
     for layer in layers:
         if isinstance(layer, nn.Conv2d) and layer.in_channels > 3 and layer.kernel_size == (3, 3):
             filters = torch.arange(layer.out_channels, device=layer.weight.device)
-            layer.weight.mul_(0.5)[filters, filters % layer.in_channels, 1, 1] += 0.85
+            layer.weight.normal_(std=0.5 * math.sqrt(2 / (9 * layer.out_channels)))  # half of Kaiming's
+            layer.weight[filters, filters % layer.in_channels, 1, 1] += 0.85

@@ -62,6 +62,10 @@ class Analysis:
         """A table about `rows`. Its `notes` go to the methods, and a short `legend` stands under it."""
         results = self.results
         values = values.assign(**results.provenance).reset_index(drop=True)
+        for place, row in enumerate(values.get("model", ())):
+            if own := results.rows.own_splits(row):
+                values.loc[place, "split"] = " ".join(dict.fromkeys(one.fingerprint for one in own))
+                values.loc[place, "leaked_images"] = results.rows.leaked(row)
         declared = {row.name: Name(row.title or row.name, row.latex_title, row.cite) for row in results.study.rows}
         names = {place: declared[row] for place, row in enumerate(values.get("model", ())) if row in declared}
         labels = [*values.get("label", ()), *(one.heading for one in columns if one.key != "label")]

@@ -40,7 +40,7 @@ def borrow(folder: OutputFolder, planned: Mapping[str, RunRecord]) -> None:
     for row, key in _first_keys(manifest).items():
         if row in catalogued and key in planned and (found := _published(manifest, planned[key])):
             source, theirs = found
-            entries = tuple(Entry(row=row, seed=one.seed, key=PUBLISHED + one.key, status="done") for one in theirs)
+            entries = tuple(one.model_copy(update={"row": row, "key": PUBLISHED + one.key}) for one in theirs)
             for one, copy in zip(theirs, entries, strict=True):
                 for name in FILES:
                     write_whole(folder.run(copy.key) / name, (source.run(one.key) / name).read_bytes())
@@ -96,7 +96,9 @@ def _published(manifest: Manifest, planned: RunRecord) -> tuple[OutputFolder, li
             continue
         for row in _first_keys(theirs):
             entries = [entry for entry in theirs.entries if entry.row == row]
-            if all(entry.status == "done" and _run(folder.record(entry.key)) == _run(planned) for entry in entries):
+            # With `train_images`, each seed has a split of its own.
+            is_whole = all(entry.status == "done" for entry in entries)
+            if is_whole and any(_run(folder.record(entry.key)) == _run(planned) for entry in entries):
                 found.append(((theirs.study.name == manifest.study.name, len(entries)), (folder, entries)))
     return max(found, key=lambda pair: pair[0])[1] if found else None
 

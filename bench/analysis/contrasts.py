@@ -55,6 +55,7 @@ def differences(results: Results, table: Table, among: Iterable[str], keys: Sequ
         for key, gap in gaps.items():
             fields |= interval_fields(key, gap) | _in_paper(results, table, {row: 1, rows[0]: -1}, key)
         provisional = any(gap and gap.provisional for gap in gaps.values())
+        fields["one_seed"] = any(gap and gap.one_seed for gap in gaps.values())
         found.append(fields | {"baseline": rows[0], "comparable": comparable, "provisional": provisional})
     return Contrasts(pd.DataFrame(found), tuple(metrics), rows)
 
@@ -64,6 +65,7 @@ def detectable(differences: Contrasts) -> str | None:
     if differences.values.empty:
         return None
     pairs = differences.values[differences.values["comparable"]]
+    pairs = pairs if pairs["one_seed"].all() else pairs[~pairs["one_seed"]]  # those leave out the training noise
     limits = {column(key).heading: pairs[f"{key}_detectable"] for key in differences.metrics}
     # Two rows that found nothing differ by zero in every resample, which says nothing of what could be detected.
     known = {metric: values[values > 0] for metric, values in limits.items()}

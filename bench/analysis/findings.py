@@ -56,13 +56,17 @@ def _accuracy(analysis: Analysis) -> Iterator[str]:
             continue
         value = f"{100 * estimate.value:.1f}% (95% interval {100 * estimate.low:.1f} to {100 * estimate.high:.1f})"
         subject = f"{listed(results.names(best))} {'has' if len(best) == 1 else 'have'}"
+        single = sum(len(results.keys[row]) == 1 for row in ranked)
+        untested = f" It was not tested against the {counted(single, 'row')} with one seed." * bool(single)
         if not marks:
             yield f"{subject} an {metric} of {value}."
         elif ties := [row for row in ranked if marks.get(row) == "tie"]:
             rivals = "any other ranked row" if 2 < len(marks) == len(ranked) else listed(results.names(ties))
-            yield f"{subject} the highest {metric}, {value}. This study cannot tell that from {rivals}."
-        elif any(len(results.keys[row]) == 1 for row in ranked):
+            yield f"{subject} the highest {metric}, {value}. This study cannot tell that from {rivals}.{untested}"
+        elif len(results.keys[best[0]]) == 1:
             yield f"{subject} the highest {metric}, {value}. With one seed, that may be luck."
+        elif untested:
+            yield f"{subject} the highest {metric}, {value}.{untested}"
         else:
             yield f"{subject} the highest {metric}, {value}, and the lead is more than noise explains."
 
@@ -157,9 +161,8 @@ def _costs(analysis: Analysis) -> Iterator[str]:
             value = number(summary[key][best[0]] * column(key).scale, column(key).decimals or 0)
             ties = results.names([row for row in marks if row not in best])
             rivals = f", which cannot be told from {listed(ties)}" if ties else ""
-            sentences.append(
-                f"The {praise} ranked row is {listed(results.names(best))}, at {value} {units[key]}{rivals}."
-            )
+            among = "ranked row" if summary.loc[results.ranked(), key].notna().all() else "row that was measured here"
+            sentences.append(f"The {praise} {among} is {listed(results.names(best))}, at {value} {units[key]}{rivals}.")
     yield " ".join(sentences)
 
 

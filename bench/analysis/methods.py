@@ -67,7 +67,7 @@ def _data(results: Results) -> Iterator[str | None]:
         f"({data.policy} split, fingerprint {data.fingerprint})."
     )
     for row in results.finished():
-        if own := [record.own_split for record in results.rows.records(row) if record.own_split]:
+        if own := results.rows.own_splits(row):
             leaked = spanned(f"{count:,}" for count in sorted(one.leaked for one in own))
             yield (
                 f"{results.titles[row]} trained on its own set of {counted(own[0].train, 'image')}, which share ground "

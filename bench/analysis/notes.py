@@ -91,6 +91,8 @@ def leakage(results: Results) -> str | None:
             f"Images that share ground with a test image were kept out of training ({dropped}), so scores do not "
             "compare with those on a split that keeps them."
         )
+        if any(row.split for row in results.study.rows):
+            kept_out = f"The study's own split keeps {dropped} out of training, for sharing ground with a test image."
         return kept_out if data.dropped else None
     if leaked := _leaked(data):
         found = counted(leaked, "test image")

@@ -51,12 +51,14 @@ def reference(manifest: Manifest, row: Row) -> Reference | None:
 
 
 def _same_model(row: Row, other: Row) -> bool:
-    return row.model is not None and row.model == other.model and spec_of(row).options == spec_of(other).options
+    if row.model is None or (row.model, row.split, row.train_images) != (other.model, other.split, other.train_images):
+        return False
+    return spec_of(row).options == spec_of(other).options
 
 
 def _has_own_recipe(manifest: Manifest, row: Row) -> bool:
     changes = manifest.study.profiles.get(manifest.profile, Profile()).models.get(str(row.model))
-    return bool(row.recipe or row.split or row.train_images or (changes and changes.recipe))
+    return bool(row.recipe or (changes and changes.recipe))
 
 
 @cache

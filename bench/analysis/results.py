@@ -106,14 +106,14 @@ class Results:
     @cached_property
     def provenance(self) -> dict[str, Any]:
         """The columns that every CSV file carries."""
-        data, own = self.data, [count for count in map(self.rows.leaked, self.keys) if count]
+        data = self.data
         return {
             "dataset": data.name,
             "label_set": data.label_set,
             "split": data.fingerprint,
             "simulated": data.simulated,
             "fallback": data.fallback,
-            "leaked_images": max([data.leaked or 0, *own]) if own else data.leaked,
+            "leaked_images": data.leaked,
             "profile": self.manifest.profile,
             "detection_limit": self.manifest.detections,
         }
@@ -194,7 +194,8 @@ class Results:
         if entry.status != "done":
             return row
         record = self.rows.records_by_key[entry.key]
-        row["leaked_images"] = record.own_split.leaked if record.own_split else self.data.leaked
+        if own := entry.own_split:
+            row |= {"split": own.fingerprint, "leaked_images": own.leaked}
         row |= {"params": record.params, "gflops": record.gflops, "start": record.start}
         row |= {"train_time": record.train_seconds, "train_hardware": record.hardware and str(record.hardware)}
         if entry.key.startswith(PUBLISHED):

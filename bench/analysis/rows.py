@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from shipbench.records.schema import PUBLISHED, Entry, Manifest, RunRecord, StartKind, Timing
+from shipbench.records.schema import PUBLISHED, Entry, Manifest, OwnSplit, RunRecord, StartKind, Timing
 from shipbench.studies.catalog import CATALOG, spec_of
 from shipbench.studies.row import Row
 
@@ -64,9 +64,13 @@ class Rows:
     def is_published(self, row: str) -> bool:
         return any(entry.key.startswith(PUBLISHED) for entry in self._entries(row))
 
+    def own_splits(self, row: str) -> list[OwnSplit]:
+        """Of each finished seed, if the row does not train on the study's training set."""
+        return [entry.own_split for entry in self._done(row) if entry.own_split]
+
     def leaked(self, row: str) -> int | None:
-        """The most test images that any of its seeds has seen, if it does not train on the study's training set."""
-        return max((record.own_split.leaked for record in self.records(row) if record.own_split), default=None)
+        """The most test images that any of those has seen."""
+        return max((own.leaked for own in self.own_splits(row)), default=None)
 
     def learnt_nothing(self, row: str) -> bool:
         """Judged on validation, by the mean of its seeds, so that a row cannot shed one bad seed."""

@@ -111,7 +111,7 @@ def choose_images(sides: Sequence[str | Path], dataset: Dataset, part: str) -> t
             raise InputError("These runs were tested on different images. Compare runs that were made on one split.")
         return part, first
     samples = select(dataset, part)
-    is_ours = part == "test" and "all" in dataset.splits and len(samples) < len(dataset.samples)
+    is_ours = part == "test" and not {"val", "test"} & dataset.splits.keys() and len(samples) < len(dataset.samples)
     if is_ours and any(reaches_beyond(Path(side).expanduser(), samples, dataset.samples) for side in sides):
         return "all", dataset.samples
     return part, samples

@@ -11,7 +11,7 @@ from rich.console import Console
 
 from shipbench.analysis.tables import write_tables
 from shipbench.commands.report import report
-from shipbench.datasets.errors import InputError, MissingDataset
+from shipbench.datasets.errors import InputError, MissingDataset, UnfitData
 from shipbench.records.folder import OutputFolder
 from shipbench.studies.document import nearest
 from shipbench.studies.loader import builtin_studies, load_study
@@ -100,15 +100,15 @@ def _command(choices: RunOptions, local: Local) -> str:
 
 
 def run_every_study(command: Command, choices: RunOptions, share: Path | None) -> SweepResult:
-    """Each built-in study in a folder of its own. One whose dataset is missing does not stop the others."""
+    """Each built-in study in a folder of its own. One whose dataset is missing or unfit does not stop the others."""
     root = Path(choices.out or RESULTS).expanduser()
     outcomes: dict[str, SweepResult] = {}
     skipped: dict[str, str] = {}
     for name, own in _each_study(choices).items():
         try:
             outcomes[name] = command.run(replace(own, out=root / default_folder(own).name), share or root)
-        except MissingDataset as error:
-            if choices.data is not None:
+        except UnfitData as error:
+            if choices.data is not None and isinstance(error, MissingDataset):
                 raise
             skipped[name] = str(error)
 

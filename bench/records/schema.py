@@ -62,13 +62,6 @@ class LossPoint(Stored):
     val_ap50: float | None = None
 
 
-class OwnSplit(Stored):
-    """Of a row that does not train on the study's training set."""
-
-    train: int  # images
-    leaked: int  # test images that share ground with them
-
-
 class RunRecord(Stored):
     """`run.json`. A row that is only a predictions file has no model, recipe, size or hardware."""
 
@@ -81,7 +74,6 @@ class RunRecord(Stored):
     split: str  # the split's fingerprint when the run was made
     data: str | None = None  # the dataset's name or path, and
     policy: str | None = None  # how it was split: what `--verify` needs to find the same images
-    own_split: OwnSplit | None = None
     detections: int = 100  # the limit for each image
     source: str | None = None  # the digest of the model's and the trainer's code
     start: StartKind  # "external": trained elsewhere, and only scored here
@@ -146,6 +138,14 @@ class Timing(Stored):
     disturbed: bool = False  # other work took the cores away, however often the pass was repeated
 
 
+class OwnSplit(Stored):
+    """Of a run that does not train on its study's training set."""
+
+    fingerprint: str
+    train: int  # images
+    leaked: int  # test images that share ground with them
+
+
 class Entry(Stored):
     """One row with one seed."""
 
@@ -153,6 +153,7 @@ class Entry(Stored):
     seed: int
     key: str
     status: Literal["pending", "done", "failed"] = "pending"
+    own_split: OwnSplit | None = None
     short: bool = False  # version 1 only: it saw fewer images than the study's common schedule
     reason: str | None = None  # why it failed
     log: str | None = None  # relative to the output folder

@@ -9,7 +9,7 @@ from shipbench.datasets.audit import audit
 from shipbench.datasets.cautions import class_cautions, problem_cautions
 from shipbench.datasets.copies.finding import find_copies, sharing_ground
 from shipbench.datasets.dataset import Dataset, Split
-from shipbench.datasets.errors import InputError, MissingDataset
+from shipbench.datasets.errors import InputError, MissingDataset, UnfitData
 from shipbench.datasets.opening import NAMES, open_dataset
 from shipbench.datasets.splits import make_split, scored_on, subsampled
 from shipbench.records.schema import Data
@@ -46,9 +46,12 @@ def on_validation(split: Split) -> Split:
 
 def own_split(row: Row, seed: int, study: Split) -> Split:
     """Of a row that trains on other images than the study's, and is scored on the same."""
-    split = make_split(study.dataset, row.split) if row.split else study
+    split = make_split(study.dataset, row.split, trains=False) if row.split else study
     if [sample.name for sample in split.test] != [sample.name for sample in study.test]:
-        raise InputError(f"its split {row.split!r} has other test images than the study's. Give it a study of its own.")
+        raise UnfitData(
+            f"Row {row.name!r}: its split {row.split!r} has other test images than the study's. "
+            "Use a dataset that comes with a test set, or give the row a study of its own."
+        )
     if row.train_images is not None:
         split = subsampled(split, len(study.train) if row.train_images == "same" else row.train_images, seed)
     if all(sample.crowd.all() for sample in split.train):

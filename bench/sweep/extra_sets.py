@@ -120,7 +120,8 @@ def _joined(ours: tuple[str, ...], dataset: Dataset) -> tuple[int, ...]:
 
 def _learnt(split: Split, jobs: Sequence[Job]) -> list[Sample]:
     """Every image that a row trains on or is tuned on, a `transfer` dataset's included."""
-    parts = (split.train, split.val, *(job.first.train for job in jobs if job.first))
+    parts = (split.train, split.val, *(job.train + job.val for job in jobs))
+    parts += tuple(job.first.train for job in jobs if job.first)
     return list({sample.path: sample for part in parts for sample in part}.values())
 
 

@@ -128,7 +128,9 @@ def make_plan(choices: RunOptions, executor: Executor, console: Console) -> Plan
         for row in rows:
             if not row.predictions and seed in seeds[row.name][: 1 if row.checkpoint else None]:
                 job = planner.job(row, 0 if row.checkpoint else seed)
-                entries[row.name, job.record.seed] = Entry(row=row.name, seed=job.record.seed, key=job.key)
+                own_split = planner.own_split(row, seed)
+                entry = Entry(row=row.name, seed=job.record.seed, key=job.key, own_split=own_split)
+                entries[row.name, entry.seed] = entry
                 jobs.setdefault(job.key, (job, row))
     tests = extra_sets(study, split, [job for job, _ in jobs.values()], choices.validate)
     jobs = {key: (job.with_extras(tests.extras), row) for key, (job, row) in jobs.items()}

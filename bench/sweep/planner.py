@@ -13,7 +13,7 @@ from shipbench.baselines.errors import ModelError
 from shipbench.baselines.spec import Start
 from shipbench.baselines.weights.sources import known_digest, locate
 from shipbench.datasets.dataset import Detections, Split
-from shipbench.datasets.errors import InputError, MissingDataset
+from shipbench.datasets.errors import InputError, UnfitData
 from shipbench.datasets.predictions import import_predictions, write_predictions
 from shipbench.evaluation.matching import detection_limit
 from shipbench.records.folder import OutputFolder, write
@@ -74,9 +74,6 @@ class Planner:
             split=split.fingerprint,
             data=self.data if is_ours else None,
             policy=self.policy if split is self.split else None,
-            own_split=OwnSplit(train=len(split.train), leaked=len(split.leaked))
-            if is_ours and split is not self.split
-            else None,
             detections=detection_limit(split.test),
             start=start,
             **facts,
@@ -86,7 +83,7 @@ class Planner:
         """Another runtime than PyTorch makes a second run from the first one's weights, so it never trains again."""
         try:
             job, runtime = self._in_pytorch(row, seed), self.settings.recipe(row).runtime
-        except MissingDataset:
+        except UnfitData:
             raise
         except (InputError, ModelError) as error:
             message = str(error)
@@ -106,6 +103,11 @@ class Planner:
             return self._job(row, seed, split, start, start.kind)
         first = self._job(row, seed, transfer_split(row.transfer, split), start, start.kind)
         return self._job(row, seed, split, Start("file", str(self.folder.run(first.key))), "transfer", first)
+
+    def own_split(self, row: Row, seed: int) -> OwnSplit | None:
+        if (own := self._split_of(row, seed)) is self.split:
+            return None
+        return OwnSplit(fingerprint=own.fingerprint, train=len(own.train), leaked=len(own.leaked))
 
     def _split_of(self, row: Row, seed: int) -> Split:
         if not (row.split or row.train_images):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from shipbench.datasets import cache, limits
+from shipbench.datasets import cache
 from shipbench.datasets.copies.links import Copies
 from shipbench.datasets.copies.names import clip_of, overlapping_tiles, source_of
 from shipbench.datasets.dataset import Dataset, Floats, Ints, Sample
-from shipbench.datasets.files import read_bytes
+from shipbench.datasets.errors import InputError
 
 
 def content_digests(samples: Sequence[Sample]) -> dict[str, str]:
@@ -92,4 +92,8 @@ def _alike(keys: Iterable[str | None]) -> Ints:
 
 
 def _digest(path: Path) -> str:
-    return hashlib.sha256(read_bytes(path, limits.IMAGE_BYTES)).hexdigest()
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path and its permissions.") from error

@@ -148,8 +148,14 @@ def draft_coco(root: Path, parts: Mapping[str, Path], subsets: Mapping[str, Path
         categories = _categories(contents[part], used, parts[part])
         draft.classes += categories.values()
         draft.parts[part] = _items(contents[part], categories, parts[part], part if len(parts) > 1 else "")
+    note_unlisted(draft, find_images(draft.items, images))
+    if "test" in parts and not contents["test"].annotations and any(one.annotations for one in contents.values()):
+        instead = ", and val is the test set" * ("val" in parts)
+        detail = (
+            f"none of the {len(draft.parts.pop('test')):,} test images has a box, so that split is left out{instead}"
+        )
+        draft.note("unlabelled split", parts["test"], detail, serious=True)
     items = draft.items
-    note_unlisted(draft, find_images(items, images))
     for name, path in subsets.items():
         stems = {stem_of(image.file_name) for image in _read(path).images}
         draft.subsets[name] = [item for item in items if stem_of(item.key) in stems]

@@ -15,6 +15,7 @@ from shipbench.datasets.formats.shapes import Annotation, Object
 from shipbench.datasets.headers import DEPTH_MAPPING, read_headers
 
 PARTS = ("train", "val", "test", "all")
+FAR = 0.1  # a stated side that is off by this share was probably that of the image before it was resized or turned
 
 
 @dataclass(eq=False, slots=True)
@@ -62,7 +63,10 @@ class Draft:
             if item.size is not None and item.size != header[:2]:
                 stated = f"{item.size[0]}x{item.size[1]}" if any(item.size) else "no size"
                 detail = f"states {stated} for {composed(path.name)}; its own {header.width}x{header.height} is used"
-                self.note("wrong size", item.label_file, detail)
+                sides = zip(item.size, header[:2], strict=True)
+                is_far = bool(item.objects) and any(said and abs(said - own) > FAR * own for said, own in sides)
+                detail += ", and boxes that were drawn at the stated size are misplaced" * is_far
+                self.note("wrong size", item.label_file, detail, serious=is_far)
             if header.deep:
                 self.note("more than 8 bits", path, DEPTH_MAPPING)
             if header.turned:

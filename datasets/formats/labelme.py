@@ -10,12 +10,11 @@ from shipbench.datasets.dataset import Dataset
 from shipbench.datasets.errors import InputError
 from shipbench.datasets.files import peek, read_json
 from shipbench.datasets.formats.draft import side
-from shipbench.datasets.formats.layout import read_paired
+from shipbench.datasets.formats.layout import NOT_CLASSES, read_paired
 from shipbench.datasets.formats.shapes import Annotation, Point, Shape, annotation, ellipse
 
 BOXES = ("rectangle", "rotation", "oriented_rectangle", "quadrilateral")  # each is given by its corners
 PIECES = ("polygon", "mask")  # a mask's points are its box's corners
-NOT_CLASSES = ("__ignore__", "_background_")
 
 
 class Drawn(msgspec.Struct):

@@ -23,6 +23,7 @@ LIST_NAME = re.compile(
     re.IGNORECASE,
 )
 CLASS_LISTS = ("classes.txt", "classes.names", "obj.names", "labels.txt", "_darknet.labels")
+NOT_CLASSES = ("__ignore__", "_background_")  # LabelMe's lists begin with these
 
 
 def key_of(path: Path, root: Path) -> str:
@@ -55,7 +56,7 @@ def read_paired(
 ) -> Dataset:
     """A dataset with a label file in pixels for each image. `kind` names what `read` gives in the cache."""
     images = [file for file in files if is_image(file)]
-    draft = Draft(root, classes=read_classes(files)[0])
+    draft = Draft(root, classes=[name for name in read_classes(files)[0] if name not in NOT_CLASSES])
     arrange(draft, pair(root, images, labels), split_lists(files, images))
     labelled = [(item, item.label_file) for item in draft.items if item.label_file]
     annotations = cache.per_file(kind, [file for _, file in labelled], read, Annotation)

@@ -97,3 +97,23 @@ def test_a_sixth_column_is_a_confidence_or_a_track_id_and_never_an_angle(files, 
 def test_labels_in_a_second_format_are_not_passed_over(files):
     files.voc("a"), files.yolo("JPEGImages/b")
     assert any("b.txt: is not read" in caution for caution in problem_cautions(open_dataset(files.root)))
+
+
+@pytest.mark.parametrize(("width", "serious"), [(300, True), (50, True), (101, False), (0, False)])
+def test_labels_that_were_drawn_at_another_size_change_a_score(files, width, serious):
+    files.voc("a", head=f"<size><width>{width}</width><height>50</height></size>")
+    assert [(one.kind, one.serious) for one in open_dataset(files.root).problems] == [("wrong size", serious)]
+
+
+def test_a_contests_test_file_without_boxes_is_left_out(files):
+    for part, stems in {"train": "ab", "val": "c", "test": "d"}.items():
+        files.json(f"{part}.json", files.coco(stems) | ({"annotations": []} if part == "test" else {}))
+    dataset = open_dataset(files.root)
+    assert list(dataset.splits) == ["train", "val"]
+    assert [(one.kind, one.serious) for one in dataset.problems] == [("unlabelled split", True)]
+
+
+def test_labelmes_own_names_in_a_class_list_are_no_classes(files):
+    files.voc("a")
+    files.text("labels.txt", "__ignore__\n_background_\nship\n")
+    assert open_dataset(files.root).classes == ("ship",)

@@ -131,3 +131,23 @@ def test_written_predictions_read_back_exactly_and_load_in_pycocotools(files, tm
     first = theirs.anns[1]
     assert theirs.imgs[first["image_id"]]["file_name"].removesuffix(".jpg") == dataset.samples[1].name
     assert theirs.cats[first["category_id"]]["name"] == "buoy"
+
+
+def test_a_text_file_is_read_even_if_its_image_is_named_like_a_list_or_a_note(files):
+    stems = ["license_plate", "test_0001", "val_12"]
+    for stem in stems:
+        files.voc(stem)
+        folder = files.text(f"../found/{stem}.txt", "0 .5 .5 .2 .4 .9").parent
+    dataset = open_dataset(files.root)
+    assert read_predictions(folder, dataset.samples, dataset.classes).images.tolist() == [0, 1, 2]
+
+
+def test_a_path_tells_a_test_image_from_others_with_its_stem(files):
+    images = ["train/images/1", "test/images/a/1", "test/images/b/1", "test/images/scene.tif"]
+    for image in images:
+        files.yolo(image)
+    dataset = open_dataset(files.root)
+    test, rows = dataset.splits["test"], [hit(None, 0, file_name=f"my-ships/{image}.jpg") for image in images]
+    with pytest.warns(InputWarning, match="1 of 4 detections are on other images"):
+        found = read_predictions(files.json("../boxes.json", rows), test, dataset.classes, dataset.samples)
+    assert [test[index].path for index in found.images] == [files.root / f"{image}.jpg" for image in images[1:]]

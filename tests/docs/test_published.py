@@ -59,12 +59,13 @@ def test_a_published_study_is_whole_and_has_todays_rows_claims_and_recipes(name)
     if not any(folder.record(entry.key).files for entry in manifest.entries):
         assert [page.name for page in MANUAL["PAGES"] if "0.1.0" not in page.read_text(encoding="utf-8")] == []
         return
-    settings = ResolvedProfile.of(study, manifest.profile)
-    wanted = {(row.name, seed): settings.recipe(row) for row in study.rows for seed in settings.seeds(row)}
-    assert {(entry.row, entry.seed) for entry in manifest.entries if entry.status == "done"} == set(wanted)
+    settings, published = (ResolvedProfile.of(one, manifest.profile) for one in (study, manifest.study))
+    wanted = {(row.name, seed): settings.recipe(row) for row in study.rows for seed in published.seeds(row)}
+    assert {(entry.row, entry.seed) for entry in manifest.entries} == set(wanted)
     for entry in manifest.entries:
-        asked = wanted[entry.row, entry.seed].model_dump(exclude={"anchors"})
-        used = folder.record(entry.key).recipe.model_dump()
+        record = folder.record(entry.key)
+        unused = {"backbone_lr", "freeze"} if record.start == "scratch" else set()
+        asked, used = wanted[entry.row, entry.seed].model_dump(exclude={"anchors", *unused}), record.recipe.model_dump()
         assert {key: value for key, value in asked.items() if value not in ("auto", used[key])} == {}
 
 

@@ -12,6 +12,7 @@ from shipbench.baselines.openmmlab.catalog import MODELS
 from shipbench.baselines.openmmlab.configs import find_config, read_config
 from shipbench.baselines.openmmlab.networks import build_network
 from shipbench.baselines.spec import Task
+from shipbench.inference.complexity import count_gflops
 
 # Millions of trainable parameters for one class: Table 3 of AFMSFFNet.
 PAPER = {
@@ -98,6 +99,7 @@ import torch
 from shipbench.baselines.detector import Batch, Limits
 from shipbench.baselines.openmmlab import yolov7, yolox
 from shipbench.baselines.spec import Task
+from shipbench.inference.complexity import count_gflops
 for detector in yolov7.tiny(Task(1)), yolox.tiny(Task(1)):
     images = torch.rand(1, 3, 64, 64)
     detector.loss(Batch(images, [torch.tensor([[8.0, 8, 30, 40]])], [torch.tensor([0])]))
@@ -116,3 +118,16 @@ def test_faster_rcnn_samples_a_crops_regions_by_its_area(row, side, regions, obj
     sampler = detector.head.bbox_sampler
     assert (sampler.num, round(sampler.num * sampler.pos_fraction)) == (regions, objects)
     assert detector.network.train_cfg.rpn_proposal.max_per_img == proposals
+
+
+def test_the_catalogues_ssd_keeps_its_start_near_the_identity(row):
+    """Its Kaiming draws are put off to the end of the building, and would then replace it."""
+    weight = row("ssd").network.backbone.features[2].weight
+    assert weight[:, :, 1, 1].diagonal().mean().item() == pytest.approx(0.85, abs=0.02)
+
+
+def test_faster_rcnns_operations_are_counted_as_published_and_not_as_a_cpu_takes_them(row):
+    """For each region, ResNet's last stage takes 0.81 G multiply-adds. The CPU's way saves a quarter of them."""
+    stage = 14**2 * 1024 * 512 + 7**2 * (3 * 9 * 512**2 + 5 * 512 * 2048 + 1024 * 2048)
+    few, more = (count_gflops(row("faster-rcnn", test_proposals=count), 96, torch.device("cpu")) for count in (4, 8))
+    assert more - few == pytest.approx(4 * 2 * stage / 1e9, rel=0.01)

@@ -67,7 +67,9 @@ def twins(arena):
 
 def inference(arena):
     precision, size = arena.machine["precisions"][0], arena.size
-    runtimes = ["pytorch", *(name for name in ("openvino", "onnxruntime") if find_spec(name) and not arena.gpu)]
+    # Under --avx2, ONNX Runtime would still use AVX-512, and Ultralytics' OpenVINO export would choose bf16 and fail.
+    others = () if arena.gpu or "ONEDNN_MAX_CPU_ISA" in os.environ else ("openvino", "onnxruntime")
+    runtimes = ["pytorch", *filter(find_spec, others)]
     for model, (title, floor, nms_iou, target) in PEERS.items():
         (record, path), module = trained(arena, model), RACES[model].module
         exports = module == "stock_ultralytics" and "openvino" in runtimes

@@ -36,7 +36,8 @@ def peak_flops(precision):
         left, right = torch.randn(2, side, side).to(REDUCED[precision] or torch.float32)
         # Through oneDNN, as convolutions go. The BLAS that `@` takes in fp32 is slower on some CPUs.
         right = torch.ops.mkldnn._reorder_linear_weight(right, side)
-        for _ in range(8):
+        end = time.perf_counter() + 0.5  # long enough for the system to give each thread a core
+        while time.perf_counter() < end:
             began = time.perf_counter()
             torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], "")
             rates.append(2 * side**3 / (time.perf_counter() - began))

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import shipbench
@@ -40,6 +41,8 @@ def test_a_row_trains_on_its_own_split_and_every_table_says_that_it_leaks(leaky)
     assert seen["cut", 0] != seen["cut", 1]
     assert results["leaked_images"].to_dict() == {run: len(names & copies) for run, names in seen.items()}
     assert "Trained on ground that test images show: given" in (study.out.root / "tables/results.md").read_text()
+    table = pd.read_csv(study.out.root / "tables/results.csv").set_index("model")
+    assert table["leaked_images"][["clean", "given"]].tolist() == [0, 2]
     assert shipbench.verify(study.out.run(results["key"]["cut", 1]), quiet=True).same
 
 

@@ -139,3 +139,11 @@ def test_a_mutated_study_loads_or_gets_our_own_error(tmp_path_factory, edits):
     path.write_text(text, encoding="utf-8")
     with contextlib.suppress(InputError):
         assert load_study(path).rows
+
+
+def test_a_study_takes_what_it_leaves_out_from_the_one_that_it_extends(load):
+    study, base = load("extends: table5\nseeds: [7]\n"), load_study("table5")
+    assert (study.rows, study.claims, study.seeds) == (base.rows, base.claims, (7,))
+    assert study.name != base.name
+    with pytest.raises(InputError, match=r":1: extends: there is no built-in study 'tabel5'. Did you mean 'table5'"):
+        load("extends: tabel5\n")
