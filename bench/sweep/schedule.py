@@ -6,6 +6,7 @@ here depends on the clock or the load.
 """
 
 import heapq
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -51,14 +52,15 @@ class Schedule:
 
 def schedule(jobs: Sequence[Job], machine: Machine, asked: int | None, fixed: Mapping[str, int] = {}) -> Schedule:
     """`asked` is `--jobs`. The runs in `fixed` keep the threads that it gives them."""
-    slots = max(1, min(len(jobs), asked or _fitting(jobs, machine)))
+    slots = max(1, min(len(jobs), asked or _fitting(jobs, machine, fixed)))
     cores = max(machine.cores, slots)
     if slots > 1:  # a whole table for one seed and then the next; within a seed, the short runs fill the gaps
         seeds = {seed: rank for rank, seed in enumerate(dict.fromkeys(job.record.seed for job in jobs))}
         jobs = sorted(jobs, key=lambda job: (seeds[job.record.seed], -job.cost.seconds))
     # On a CPU a run's time stands for the model if it has cores of its own, and on a GPU if it has the GPU.
     alone = slots <= (machine.cores if machine.kind == "cpu" else len(machine.devices))
-    placed = tuple(replace(job, threads=fixed.get(job.key, cores // slots), alone=alone) for job in jobs)
+    own = {job.key: max(cores // slots, 0 if asked else _memory_in_cores(job, machine)) for job in jobs} | dict(fixed)
+    placed = tuple(replace(job, threads=own[job.key], alone=alone) for job in jobs)
     best = trial = Schedule(placed, slots, cores)
     for _ in range(4 * cores if machine.kind == "cpu" and placed else 0):
         ends = trial.ends()
@@ -93,10 +95,18 @@ def kept_schedule(jobs: Sequence[Job], machine: Machine, asked: int | None) -> S
     return planned
 
 
-def _fitting(jobs: Sequence[Job], machine: Machine) -> int:
-    largest = max((job.cost.memory for job in jobs), default=1.0) / USABLE_MEMORY
+def _memory_in_cores(job: Job, machine: Machine) -> int:
+    """On a CPU a run takes the share of the cores that it takes of the memory, so small runs still go side by side."""
+    share = min(1, job.cost.memory / USABLE_MEMORY / machine.memory)
+    return math.ceil(share * machine.cores) if machine.kind == "cpu" else 0
+
+
+def _fitting(jobs: Sequence[Job], machine: Machine, fixed: Mapping[str, int]) -> int:
     if machine.kind == "cpu":
-        return min(machine.cores, int(machine.memory / largest))
+        narrow = [job.cost.memory for job in jobs if fixed.get(job.key, math.inf) < _memory_in_cores(job, machine)]
+        deciding = max(narrow, default=min((job.cost.memory for job in jobs), default=1.0))
+        return min(machine.cores, int(machine.memory * USABLE_MEMORY / deciding))
+    largest = max((job.cost.memory for job in jobs), default=1.0) / USABLE_MEMORY
     gpus = len(machine.devices)
     each = min(MOST_ON_A_GPU, machine.cores / CORES_A_GPU_RUN / gpus, machine.gpu_memory / largest)
     return gpus * max(1, int(min(each, machine.memory / largest / gpus)))

@@ -54,7 +54,7 @@ def home(tmp_path_factory, example, shapes, draw_shapes):
 
 def sets_of(home, shapes, validating=False, **changes):
     study = load_study(home / "study.yaml").model_copy(update=changes)
-    job = SimpleNamespace(root=home / "out", first=None, start=Start())
+    job = SimpleNamespace(root=home / "out", first=None, train=(), val=(), start=Start())
     return extra_sets(study, make_split(open_dataset(shapes)), [job], validating)
 
 

@@ -61,6 +61,13 @@ def test_no_more_runs_go_at_a_time_than_fit_in_memory():
     assert (planned.slots, set(threads(planned))) == (2, {4})
 
 
+def test_one_large_run_does_not_make_the_small_ones_go_in_turn():
+    jobs = [*runs(*[100] * 4), Run("large", Cost(500, 16), SimpleNamespace(seed=0), None)]
+    planned = schedule(jobs, cpu(2, memory=23), None)
+    assert (planned.slots, threads(planned)) == (2, [2, 1, 1, 1, 1])
+    assert schedule(jobs, cpu(2, memory=23), None, {"large": 1}).slots == 1
+
+
 def test_a_gpu_takes_several_runs_whose_times_then_do_not_count():
     gpus = Machine("cuda", ("cuda:0", "cuda:1"), ("bf16",), cores=16, memory=128, gpu_memory=80)
     crowded, sparse = (schedule(runs(*[100] * count), gpus, None) for count in (20, 2))
