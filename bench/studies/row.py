@@ -16,8 +16,8 @@ def _checked(changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _count(value: Any) -> Any:
-    if type(value) is int and value > 0:
-        return value
+    if str(value).isdecimal() and int(value) > 0:
+        return int(value)
     if str(value).lower() != "same":
         raise ValueError("give a number of images, or `same` for as many as the study's split trains on")
     return "same"

@@ -50,7 +50,7 @@ def test_a_row_trains_on_its_own_split_and_every_table_says_that_it_leaks(leaky)
     ("own", "message"),
     [
         ({"split": "1:1"}, "other test images"),
-        ({"train_images": 500}, "Give that many or fewer"),
+        ({"train_images": "500"}, "Give that many or fewer"),
         ({"train_images": 0.5}, "give a number of images"),
     ],
 )
