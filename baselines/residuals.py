@@ -6,7 +6,7 @@ from torch import nn
 
 FIRST_SCALE = 0.1
 # By the name of a block's class: the BatchNorm that ends its branch, and what says that it has a shortcut.
-_ENDS = {
+_ENDS: dict[str, list[tuple[str, str | None]]] = {
     "BasicBlock": [("bn2", None)],
     "Bottleneck": [("bn3", None), ("cv2.bn", "add")],  # a ResNet's, and Ultralytics'
     "DarknetBottleneck": [("conv2.bn", "add_identity")],

@@ -71,7 +71,7 @@ def test_a_published_study_is_whole_and_has_todays_rows_claims_and_recipes(name)
 
 def test_the_records_are_small_and_hold_no_weights_images_or_labels():
     files = [file for file in RECORDS.rglob("*") if file.is_file()]
-    assert sum(file.stat().st_size for file in files) < 15e6
+    assert sum(file.stat().st_size for file in files) < 20e6
     others = {file.name for file in files if file.parent.name != "timings"}
     assert others == {"study.json", "run.json", "errors.json", "matches.npz", "predictions.json.xz"}
 

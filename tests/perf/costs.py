@@ -27,7 +27,6 @@ from shipbench.sweep.worker import Worker
 from shipbench.training.loop import Trainer
 
 CPU = torch.device("cpu")
-HEAVY_GFLOPS = 100  # above this, a quarter of a batch is timed, so that it fits in memory
 
 
 def least(work, seconds=1.0):
@@ -55,9 +54,7 @@ def measure(_, name):
         detector = place(build(model, recipe.size), CPU, precision)
         start = time.process_time() - began
         gflops = count_gflops(deepcopy(detector), costs.GFLOPS_SIDE, CPU)
-        parts = 4 if gflops > HEAVY_GFLOPS else 1
-        smaller = recipe.model_copy(update={"batch": recipe.batch // parts})
-        step = parts * least(partial(one_step, Trainer(detector.train(), samples, (), smaller, 0, CPU)))
+        step = least(partial(one_step, Trainer(detector.train(), samples, (), recipe, 0, CPU)))
         predictor = Predictor(detector, recipe.size, Limits(score=0.05), CPU)
         predictor([image]), predictor([image])
         seconds[precision] = costs.Seconds(step=step, image=least(partial(predictor, [image]), 0.3))
@@ -65,7 +62,7 @@ def measure(_, name):
     return costs.Measured(
         gflops=round(gflops, 3),
         start=round(3 * start + 3, 1),  # it is built again for the timing pass, and saved, counted and pictured
-        memory=round(costs.BASE_MEMORY + parts * max(0, peak - costs.BASE_MEMORY), 1),
+        memory=round(max(costs.BASE_MEMORY, peak), 1),
         seconds={"bf16": seconds["fp32"]} | seconds,
     )
 
